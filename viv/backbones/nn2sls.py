@@ -1,0 +1,35 @@
+"""NN2SLS: two-stage least squares with a network in each stage."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import NonNegativeInt
+
+from viv.backbones.network import NetworkBackbone
+from viv.data.sample import Sample
+from viv.learning.training import Regression
+from viv.settings import Count, Positive
+
+
+@dataclass(kw_only=True, eq=False)
+class NN2SLS(NetworkBackbone):
+    """Regress T on (Z, X), then Y on (predicted T, X), as in Angrist and Imbens (1995).
+
+    Plugging in the predicted T is what defines the method. It is consistent for an effect
+    that is linear in T, and smooths one that is not.
+
+    first_stage: length of the first stage's training, relative to the second's.
+    batch_norm: layers, from 0, whose output is normalised.
+    """
+
+    steps: Count = 700
+    first_stage: Positive = 0.6
+    batch_norm: tuple[NonNegativeInt, ...] = ()
+
+    def _fit(self, sample: Sample) -> None:
+        zx = sample.zx
+        first = self._exogenous(sample, batch_norm=self.batch_norm)
+        Regression(self, first).fit(zx, sample.t[:, None], name="stage1", length=self.first_stage)
+        predicted = np.hstack([first.predict(zx), sample.x])
+        second = self._new_response(sample, batch_norm=self.batch_norm)
+        Regression(self, second).fit(predicted, sample.y[:, None], name="stage2")

@@ -1,0 +1,18 @@
+"""Samples, benchmarks and users' tables."""
+
+from viv.data.benchmark import Benchmark, Replication, Simulation
+from viv.data.demands import Demands
+from viv.data.sample import Sample
+from viv.data.shapes import Shapes
+from viv.data.twins import Twins, TwinsSynthetic
+
+__all__ = [
+    "Benchmark",
+    "Demands",
+    "Replication",
+    "Sample",
+    "Shapes",
+    "Simulation",
+    "Twins",
+    "TwinsSynthetic",
+]

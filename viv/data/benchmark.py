@@ -1,0 +1,95 @@
+"""The contract for a benchmark, and the paper's way of scaling one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from viv.data.sample import Array, Sample, zscore
+from viv.settings import Configurable
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """Simulated rows in their own units: Y = g(T, X) + U, with a valid instrument Z.
+
+    `t` and `u` have shape (n,); `x` and `z` are (n, d) and (n, k).
+    """
+
+    t: Array
+    x: Array
+    z: Array
+    u: Array
+    g: Callable[[Array, Array], Array]
+
+    @property
+    def y(self) -> Array:
+        return self.g(self.t, self.x) + self.u
+
+    def standardized(self) -> "Simulation":
+        """The paper's scaling: T and g are z-scored, and U is added afterwards."""
+        value = self.g(self.t, self.x)
+        t_mean, t_sd, g_mean, g_sd = self.t.mean(), self.t.std(), value.mean(), value.std()
+
+        def g(t: Array, x: Array) -> Array:
+            return (self.g(t * t_sd + t_mean, x) - g_mean) / g_sd
+
+        return Simulation(zscore(self.t), self.x, self.z, self.u, g)
+
+    def split(self, rows: slice = slice(None)) -> "Split":
+        """Separate what a method may see from the truth, for some of the rows.
+
+        Row i is scored at the i-th of n evenly spaced treatments between the 2.5th and
+        97.5th percentile. The paper z-scores that grid and its truth anew.
+        """
+        grid = np.linspace(*np.percentile(self.t, [2.5, 97.5]), len(self.t))
+        truth = Truth(
+            g=self.g,
+            u=self.u[rows],
+            z=self.z[rows],
+            grid=grid[rows],
+            paper_grid=zscore(grid)[rows],
+            paper_target=zscore(self.g(grid, self.x))[rows],
+        )
+        return Split(Sample(self.y, self.t, self.x, self.z[:, :0])[rows], truth)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What only evaluation may see. `trueiv` alone is handed `z`."""
+
+    g: Callable[[Array, Array], Array]
+    u: Array
+    z: Array
+    grid: Array
+    paper_grid: Array
+    paper_target: Array
+
+
+@dataclass(frozen=True)
+class Split:
+    sample: Sample
+    truth: Truth
+
+
+@dataclass(frozen=True)
+class Replication:
+    train: Split
+    test: Split
+
+
+@dataclass(kw_only=True, eq=False)
+class Benchmark(Configurable, ABC):
+    """A simulated data set. A subclass declares its settings and writes `simulate`."""
+
+    @abstractmethod
+    def simulate(self, rng: np.random.Generator) -> Simulation: ...
+
+    def replication(self, seed: int) -> Replication:
+        """The paper's training and test split. Methods hold out rows of their own, so the
+        paper's validation split (offset 1111) is never drawn."""
+        return Replication(*(self.draw(seed, offset).split() for offset in (0, 2222)))
+
+    def draw(self, seed: int, offset: int = 0) -> Simulation:
+        return self.simulate(np.random.default_rng(2023 + 527 * seed + offset)).standardized()

@@ -1,0 +1,1 @@
+"""Scoring against a benchmark's truth. No method imports this."""

@@ -1,0 +1,82 @@
+"""The metrics of one cell, and the curves that go with them."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from viv.data.benchmark import Replication, Split
+from viv.data.sample import Array, zscore
+from viv.learning.linear import residualize, spline_basis
+
+Function = Callable[[Array, Array], Array]
+STEP = 0.25
+CURVE_POINTS, CURVE_ROWS = 21, 300
+
+
+def score(g: Function, data: Replication) -> dict[str, float]:
+    """Compare an estimate of g(t, x) with the truth. docs/reproducing.md defines each metric."""
+    sample, truth = data.train.sample, data.train.truth
+    estimated, true = slopes(g, sample.t, sample.x), slopes(truth.g, sample.t, sample.x)
+    return {
+        "mse_in": _paper_mse(g, data.train),
+        "mse_out": _paper_mse(g, data.test),
+        "mse_do": _mse(g(truth.grid, sample.x), truth.g(truth.grid, sample.x)),
+        "effect_rmse": _mse(estimated, true) ** 0.5,
+        "effect_mean": float(estimated.mean()),
+        "effect_true": float(true.mean()),
+    }
+
+
+def reference_scores(data: Replication) -> dict[str, float]:
+    """The paper's metric for the true function, and for the best model that ignores T."""
+    scores = {}
+    for name, split in (("in", data.train), ("out", data.test)):
+        g = split.truth.g
+        grid = np.quantile(split.truth.grid, np.linspace(0.05, 0.95, 10))
+        flat = np.mean([g(np.full(len(split.sample), t), split.sample.x) for t in grid], axis=0)
+        scores[f"true_mse_{name}"] = _paper_mse(g, split)
+        scores[f"flat_mse_{name}"] = _mse(flat, split.truth.paper_target)
+    return scores
+
+
+def slopes(g: Function, t: Array, x: Array) -> Array:
+    """The slope in T at each row: a central difference, or the contrast of a binary treatment."""
+    low, high = t.min(), t.max()
+    if ((t == low) | (t == high)).all():
+        return (g(np.full(len(t), high), x) - g(np.full(len(t), low), x)) / (high - low)
+    step = STEP * t.std()
+    return (g(t + step, x) - g(t - step, x)) / (2 * step)
+
+
+def instrument_corr_u(z: Array, split: Split) -> float:
+    """The largest absolute correlation of an instrument column with U, given X."""
+    x = zscore(split.sample.x)
+    controls = np.hstack([x[:, :0], *(spline_basis(column, np.unique(np.quantile(column, np.linspace(0, 1, 20)))) for column in x.T)])
+    residual = residualize(zscore(np.column_stack([split.truth.u, z])), controls)
+    residual = zscore(residual * (residual.std(axis=0) > 1e-6))
+    return float(np.abs(residual[:, 0] @ residual[:, 1:]).max() / len(residual))
+
+
+def curves(g: Function, split: Split) -> dict[str, list[float]]:
+    """The dose-response curve, and the paper's view: grid predictions in order of the truth."""
+    truth, x = split.truth, split.sample.x
+    doses = np.linspace(*np.percentile(split.sample.t, [2.5, 97.5]), CURVE_POINTS)
+    rows = x[:CURVE_ROWS]
+    t, tiled = np.repeat(doses, len(rows)), np.tile(rows, (CURVE_POINTS, 1))
+    ranked = np.argsort(truth.paper_target)[np.linspace(0, len(x) - 1, 1000).astype(int)]
+    series = {
+        "dose": doses,
+        "response": g(t, tiled).reshape(CURVE_POINTS, -1).mean(axis=1),
+        "true_response": truth.g(t, tiled).reshape(CURVE_POINTS, -1).mean(axis=1),
+        "ranked": g(truth.paper_grid[ranked], x[ranked]).reshape(50, -1).mean(axis=1),
+        "true_ranked": truth.paper_target[ranked].reshape(50, -1).mean(axis=1),
+    }
+    return {name: values.round(5).tolist() for name, values in series.items()}
+
+
+def _paper_mse(g: Function, split: Split) -> float:
+    return _mse(g(split.truth.paper_grid, split.sample.x), split.truth.paper_target)
+
+
+def _mse(a: Array, b: Array) -> float:
+    return float(np.mean((a - b) ** 2))

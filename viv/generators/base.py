@@ -1,0 +1,60 @@
+"""The contract for a generator: it makes instruments from (Y, T, X)."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from viv.data.sample import Array, Sample
+from viv.errors import InputError
+from viv.learning.answer import Answer
+from viv.learning.estimator import Estimator
+
+
+@dataclass(kw_only=True, eq=False)
+class Generator(Estimator, ABC):
+    """A subclass writes `_transform`, and `_fit` if it learns anything, both on scaled arrays.
+
+    It declares in `reads` what its instrument is made of, and in `assumes` when that
+    instrument is valid. Reports show both.
+    """
+
+    reads: ClassVar[str] = "not declared"
+    assumes: ClassVar[str] = "not declared"
+    needs_covariates: ClassVar[bool] = False
+    needs_instrument: ClassVar[bool] = False
+
+    def _fit(self, sample: Sample) -> None:
+        return None
+
+    @abstractmethod
+    def _transform(self, sample: Sample) -> Array:
+        """The instruments, of shape (n, k)."""
+
+    def fit(self, y: Any, t: Any, *, x: Any = None, z: Any = None) -> Self:
+        name = type(self).__name__
+        if (z is not None) != self.needs_instrument:
+            raise InputError(f"{name} {'needs the real' if z is None else 'takes no'} instrument z.")
+        sample = self._encode_training(y, t, x, z)
+        if self.needs_covariates and not sample.x.any():
+            raise InputError(f"{name} builds its instrument from covariates, and there are none.")
+        with self._fitting():
+            self._fit(sample)
+        return self
+
+    def transform(self, y: Any, t: Any, *, x: Any = None, z: Any = None) -> Array:
+        """The instruments for these rows, which need not be the training rows. Shape (n, k)."""
+        self._require_fitted()
+        outcome = self.y_.transform(y)[:, 0]
+        rows = len(outcome)
+        sample = Sample(outcome, self.t_.transform(t, rows)[:, 0], self.x_.transform(x, rows), self.z_.transform(z, rows))
+        with self._isolated():
+            return self._require_finite(self._transform(sample).astype(float))
+
+
+@dataclass(kw_only=True, eq=False)
+class IdentifiedGenerator(Generator, ABC):
+    """A generator whose assumptions identify the effect. `_fit` sets `answer_`: the effect in
+    the user's units, an interval that allows for generating the instrument, and checks."""
+
+    def _report(self, answer: Answer) -> None:
+        self.answer_ = answer.scaled(self.y_.scale_[0] / self.t_.scale_[0])
