@@ -40,7 +40,9 @@ class Backbone(Estimator, ABC):
         treatment = self.t_.transform(t)
         tx = np.hstack([treatment, self.x_.transform(x, len(treatment))])
         with self._isolated():
-            parts = [self._predict(tx[start : start + CHUNK]) for start in range(0, len(tx) or 1, CHUNK)]
+            parts = [
+                self._predict(tx[start : start + CHUNK]) for start in range(0, len(tx) or 1, CHUNK)
+            ]
         return self._require_finite(np.concatenate(parts) * self.y_.scale_[0] + self.y_.mean_[0])
 
     def effect(self, *, t0: Any, t1: Any, x: Any = None) -> Array:

@@ -52,7 +52,9 @@ class DeepIV(NetworkBackbone):
             mean, sd = tensor(levels).expand_as(logits), torch.zeros_like(logits)
         else:
             network = self._exogenous(sample, 3 * self.components + 1)
-            Mixture(self, network).fit(zx, sample.t[:, None], name="stage1", length=self.first_stage)
+            Mixture(self, network).fit(
+                zx, sample.t[:, None], name="stage1", length=self.first_stage
+            )
             logits, mean, sd = _components(tensor(network.predict(zx)))
         return torch.stack([logits.softmax(1).cumsum(1), mean, sd], 1).numpy()
 
@@ -91,7 +93,9 @@ class Response(Learner):
         """Y - g at independent draws of the treatment: (draws, n)."""
         weight, mean, sd = mixture.permute(1, 2, 0)
         pick = (torch.rand(draws, 1, len(y), device=y.device) > weight[:-1]).sum(1)
-        t = torch.addcmul(mean.gather(0, pick), sd.gather(0, pick), torch.randn(pick.shape, device=y.device))
+        t = torch.addcmul(
+            mean.gather(0, pick), sd.gather(0, pick), torch.randn(pick.shape, device=y.device)
+        )
         inputs = torch.cat([t[..., None], x.expand(draws, -1, -1)], 2).flatten(0, 1)
         return y - self.network(inputs).view(draws, -1)
 

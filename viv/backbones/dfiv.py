@@ -40,7 +40,9 @@ class DFIV(Neural, Backbone):
 
     def _fit(self, sample: Sample) -> None:
         def features(inputs: int, widths: tuple[int, ...], *from_end: int) -> MLP:
-            normalized = [len(widths) - back for back in from_end if self.batch_norm and back <= len(widths)]
+            normalized = [
+                len(widths) - back for back in from_end if self.batch_norm and back <= len(widths)
+            ]
             return self._network(inputs, widths[-1], widths[:-1], batch_norm=normalized)
 
         zx = sample.zx
@@ -85,10 +87,14 @@ class Stages(Learner):
     def features(self, zx: Tensor, t: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
         return self.phi(zx), self.psi(t), self.xi(x), y
 
-    def solve(self, phi: Tensor, psi: Tensor, xi: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def solve(
+        self, phi: Tensor, psi: Tensor, xi: Tensor, y: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The sum of both stages' losses, and the coefficients of each."""
         half, ridge = len(y) // 2, self.settings.ridge
-        first, second = (slice(half), slice(half, None)) if self.settings.split else (slice(None),) * 2
+        first, second = (
+            (slice(half), slice(half, None)) if self.settings.split else (slice(None),) * 2
+        )
         phi = _with_one(phi)
         projection = _smoother(phi[first], ridge) @ psi[first]
         product = _product(phi[second].detach() @ projection, xi[second])

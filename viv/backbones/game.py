@@ -45,7 +45,9 @@ class GameBackbone(NetworkBackbone):
 
     def _fit(self, sample: Sample) -> None:
         response = self._new_response(sample, input_dropout=self.input_dropout)
-        critic = self._exogenous(sample, widths=self.critic_widths, input_dropout=self.input_dropout)
+        critic = self._exogenous(
+            sample, widths=self.critic_widths, input_dropout=self.input_dropout
+        )
         Game(self, response, critic).fit(sample.tx, sample.zx, sample.y[:, None], name="game")
 
 
@@ -58,7 +60,10 @@ class Game(Learner):
 
     def configure_optimizers(self) -> Any:
         settings = self.settings
-        return self.adam({self.response: settings.learning_rate, self.critic: settings.critic_rate}, settings.betas)
+        return self.adam(
+            {self.response: settings.learning_rate, self.critic: settings.critic_rate},
+            settings.betas,
+        )
 
     def on_train_start(self) -> None:
         super().on_train_start()
@@ -86,7 +91,9 @@ class Game(Learner):
         if self.settings.critic_steps > 1:
             residual = (y - self.response(tx)).detach()
             for _ in range(self.settings.critic_steps - 1):
-                self.descend(self.trainer.optimizers[0], self.critic_loss(self.critic(zx), residual))
+                self.descend(
+                    self.trainer.optimizers[0], self.critic_loss(self.critic(zx), residual)
+                )
         loss = super().step(*batch)
         if self.settings.optimistic:
             move = self.position - before
@@ -107,7 +114,11 @@ class Game(Learner):
 
 def _test_functions(zx: Tensor) -> Tensor:
     """An orthonormal basis for the constant, the columns of `zx` and random waves of them."""
-    waves = zx @ torch.randn(zx.shape[1], TEST_FUNCTIONS, device=zx.device) * 1.5 / zx.shape[1] ** 0.5
-    features = torch.cat([torch.ones_like(zx[:, :1]), zx, torch.cos(waves + torch.rand_like(waves[0]) * 6.283)], 1)
+    waves = (
+        zx @ torch.randn(zx.shape[1], TEST_FUNCTIONS, device=zx.device) * 1.5 / zx.shape[1] ** 0.5
+    )
+    features = torch.cat(
+        [torch.ones_like(zx[:, :1]), zx, torch.cos(waves + torch.rand_like(waves[0]) * 6.283)], 1
+    )
     basis, sizes, _ = torch.linalg.svd(features, full_matrices=False)
     return basis[:, sizes > 1e-2 * sizes[0]]

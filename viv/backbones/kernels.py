@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import torch
 from scipy.spatial.distance import pdist
 
 from viv.backbones.sieve import Candidates, Features, SieveBackbone
-from viv.data.sample import Array, Sample
+from viv.data.sample import Array, Sample, zscore
+from viv.learning.linear import least_squares, with_intercept
 from viv.settings import Count
 from viv.storage import Storable
 
-
+BINS = 16
 LINEAR = 3.0
-TREATMENT_RATES = (0.025, 0.1, 0.3, 0.9)
+# Inverse bandwidths to try: for T, and pairs for Z and X.
+TREATMENT_RATES = (0.13, 0.7)
 EXOGENOUS_RATES = ((0.2, 0.4), (0.15, 1.1), (0.12, 2.5), (0.8, 0.4))
 
 
@@ -38,38 +41,77 @@ class Nystrom(Storable):
 
     def __call__(self, inputs: Array) -> Array:
         gaussian = self._kernel(inputs * self.rates).numpy() @ self.whitening
-        return np.column_stack([gaussian, self.linear * inputs, np.full(len(inputs), self.linear)])
+        return np.column_stack(
+            [gaussian, self.linear * inputs * (self.rates > 0), np.full(len(inputs), self.linear)]
+        )
 
 
 @dataclass(kw_only=True, eq=False)
 class KernelBackbone(SieveBackbone):
+    """landmarks: the rank of each kernel.
+    bandwidth: `tuned` tries several on held-out rows, narrower for the covariates that
+        matter more, and adds a linear kernel. `median` is one median distance for all
+        columns, and `column_median` one for each; both are plain Gaussian kernels.
+    """
+
     landmarks: Count = 150
+    bandwidth: Literal["tuned", "median", "column_median"] = "tuned"
 
     def _candidates(self, sample: Sample) -> Candidates:
-        bend, marks = _nonlinearity(sample[:20_000]), sample[: self.landmarks]
-        instruments = np.full(sample.z.shape[1], sample.z.shape[1] ** -0.5)
+        marks, count = sample[: self.landmarks], sample.z.shape[1]
+        if self.bandwidth != "tuned":
+            rates = self._exogenous_rates(*np.split(self._median_rates(marks.zx), [count]))
+            return [
+                (
+                    Nystrom(marks.zx, rates, 0.0),
+                    lambda: [Nystrom(marks.tx, self._median_rates(marks.tx), 0.0)],
+                )
+            ]
+        relevance = _relevance(sample[:20_000])
 
-        def responses(rates: Array) -> list[Features]:
-            return [Nystrom(marks.tx, np.r_[rate, rates], LINEAR) for rate in TREATMENT_RATES]
+        def responses(cover: float) -> list[Features]:
+            return [
+                Nystrom(marks.tx, np.r_[rate, cover * relevance], LINEAR)
+                for rate in TREATMENT_RATES
+            ]
 
         return [
-            (Nystrom(marks.zx, np.r_[rate * instruments, cover * bend], LINEAR), partial(responses, cover * bend))
+            (
+                Nystrom(
+                    marks.zx,
+                    self._exogenous_rates(np.full(count, rate / count**0.5), cover * relevance),
+                    LINEAR,
+                ),
+                partial(responses, cover),
+            )
             for rate, cover in EXOGENOUS_RATES
         ]
 
+    def _exogenous_rates(self, instruments: Array, covariates: Array) -> Array:
+        return np.r_[instruments, covariates]
 
-def _nonlinearity(sample: Sample) -> Array:
-    """A weight for each covariate, of unit length in all: large where T or Y bend in it."""
-    design = np.column_stack([np.ones(len(sample)), sample.zx])
-    targets = np.column_stack([sample.t, sample.y])
-    residual = targets - design @ np.linalg.lstsq(design, targets)[0]
-    residual /= residual.std(axis=0) + 1e-9
-    slopes = np.linalg.lstsq(design, targets)[0][1 + sample.z.shape[1]:]
+    def _median_rates(self, rows: Array) -> Array:
+        parts = [rows] * rows.shape[1] if self.bandwidth == "median" else rows.T[:, :, None]
+        medians = np.array([np.median(pdist(part)) for part in parts])
+        return 1 / np.where(medians > 0, medians, 1.0)
+
+
+def _relevance(sample: Sample) -> Array:
+    """A weight for each covariate, of unit length in all. It is largest where T or Y bend in
+    the covariate, and smallest where they do not depend on it."""
+    design, targets = (
+        with_intercept(zscore(sample.zx)),
+        zscore(np.column_stack([sample.t, sample.y])),
+    )
+    slopes = least_squares(design, targets)
+    residual = zscore(targets - design @ slopes)
     shares = []
-    for column, slope in zip(sample.x.T, slopes):
-        bins = np.searchsorted(np.quantile(column, np.linspace(0, 1, 17)[1:-1]), column)
-        counts = np.bincount(bins).clip(1)
-        explained = sum((np.bincount(bins, each) ** 2 / counts).sum() for each in residual.T)
-        shares.append(max(explained - 2 * 24, 0) / len(sample) + 0.002 * min(1, (slope**2).sum()*10) + 1e-4)
+    for column, slope in zip(sample.x.T, slopes[1 + sample.z.shape[1] :], strict=True):
+        bins = np.searchsorted(np.quantile(column, np.linspace(0, 1, BINS + 1)[1:-1]), column)
+        explained = sum(
+            (np.bincount(bins, each) ** 2 / np.bincount(bins).clip(1)).sum() for each in residual.T
+        )
+        bends = max(explained - 3 * BINS, 0) / len(sample)
+        shares.append(bends + min(0.02, 0.2 * slope @ slope) + 1e-4)
     weights = np.array(shares) ** 0.35
     return weights / np.linalg.norm(weights)

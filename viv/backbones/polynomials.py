@@ -36,7 +36,9 @@ class Polynomial(Storable):
         raw = self(inputs[:2000])
         order = np.array([len(term) for term in terms])
         self.mean = raw.mean(axis=0) * (order > 0)
-        self.gain = np.where(order > 1, 1 / order.clip(1) ** 1.5, 2.0) / np.where(order > 0, raw.std(axis=0).clip(0.05), 1)
+        self.gain = np.where(order > 1, 1 / order.clip(1) ** 1.5, 2.0) / np.where(
+            order > 0, raw.std(axis=0).clip(0.05), 1
+        )
 
     def __call__(self, inputs: Array) -> Array:
         unit = ((inputs - self.centre) / self.radius).T
@@ -54,13 +56,22 @@ def _terms(caps: list[int], degree: int, leading: int, lead_degree: int) -> list
     columns = range(len(caps))
 
     def products(among: range, most: int) -> list[tuple[int, ...]]:
-        return [term for order in range(most + 1) for term in combinations_with_replacement(among, order)]
+        return [
+            term
+            for order in range(most + 1)
+            for term in combinations_with_replacement(among, order)
+        ]
 
-    leads, covariates = products(columns[:leading], lead_degree if leading <= 4 else 1), columns[leading:]
+    leads, covariates = (
+        products(columns[:leading], lead_degree if leading <= 4 else 1),
+        columns[leading:],
+    )
     if comb(len(covariates) + degree, degree) <= MAX_TERMS / 2:
         others = products(covariates, degree)
     else:
-        others = [()] + [(column,) * power for power in range(1, degree + 1) for column in covariates]
+        others = [()] + [
+            (column,) * power for power in range(1, degree + 1) for column in covariates
+        ]
     terms = [lead + other for lead in leads for other in others if len(lead) + len(other) <= degree]
     terms = [term for term in terms if all(term.count(column) <= caps[column] for column in term)]
     return sorted(terms, key=len)[: max(MAX_TERMS, 2 * len(caps))]

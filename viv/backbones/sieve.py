@@ -42,7 +42,11 @@ class Stages:
     def __init__(self, *folds: Fold) -> None:
         self.rows, split = sum(fold.rows for fold in folds), folds[0].split
         products: Any = sum(fold.products * (fold.rows / self.rows) for fold in folds)
-        self.gram, self.cross, self.square = products[:split, :split], products[:split, split:], products[split:, split:]
+        self.gram, self.cross, self.square = (
+            products[:split, :split],
+            products[:split, split:],
+            products[split:, split:],
+        )
         self.spectrum, self.basis = _eigen(self.gram)
         self.rotated = self.basis.T @ self.cross
 
@@ -103,17 +107,27 @@ class SieveBackbone(Backbone):
     def _fit(self, sample: Sample) -> None:
         sample = sample[np.random.default_rng(self.seed).permutation(len(sample))[: self.max_rows]]
         trial = sample[:SELECTION_ROWS]
-        phi, makers = min(self._candidates(sample), key=lambda pair: _first_stage(_halves(trial, pair[0], _treatment))[0])
+        phi, makers = min(
+            self._candidates(sample),
+            key=lambda pair: _first_stage(_halves(trial, pair[0], _treatment))[0],
+        )
         choices = makers()
-        losses = [self._tune(_halves(trial, phi, psi)).loss for psi in choices] if len(choices) > 1 else [0.0]
+        losses = (
+            [self._tune(_halves(trial, phi, psi)).loss for psi in choices]
+            if len(choices) > 1
+            else [0.0]
+        )
         self.features_ = choices[_simplest(np.array(losses), len(trial))]
         folds = [Fold(sample[half::2], phi, self.features_) for half in (0, 1)]
         tuned = self._tune([Stages(fold) for fold in folds])
         self.weights_ = Stages(*folds).solve(tuned.first, self._dual())[:, tuned.second]
 
     def _tune(self, halves: list[Stages]) -> Tuned:
-        first = _first_stage(halves)[1] 
-        errors = np.mean([b.errors(a.solve(first, self._dual()), first) for a, b in (halves, halves[::-1])], axis=0)
+        first = _first_stage(halves)[1]
+        errors = np.mean(
+            [b.errors(a.solve(first, self._dual()), first) for a, b in (halves, halves[::-1])],
+            axis=0,
+        )
         losses = self._criterion(*errors) / max(errors[0].min(), 1e-12)
         second = _simplest(losses, 2 * halves[0].rows)
         return Tuned(losses[second], first, second)

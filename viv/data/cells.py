@@ -49,7 +49,11 @@ def interpret(
 def labels(column: pd.Series) -> pd.Series:
     """Category labels as tidy text, so that 2, 2.0 and ' 2' are one level."""
     codes, levels = pd.factorize(column)
-    text = _text(pd.Series(levels)).str.normalize("NFC").str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    text = (
+        _text(pd.Series(levels))
+        .str.normalize("NFC")
+        .str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    )
     tidy = pd.Categorical(text).take(codes, allow_fill=True)
     return pd.Series(tidy, index=column.index)
 
@@ -69,7 +73,10 @@ def _flags(text: pd.Series) -> pd.Series:
 
 def _holds_numbers(text: pd.Series) -> bool:
     cells = _spread(text)
-    return cells.empty or cells.str.fullmatch("|".join(PATTERNS.values()).replace("+-", "+−-")).mean() > 0.5
+    return (
+        cells.empty
+        or cells.str.fullmatch("|".join(PATTERNS.values()).replace("+-", "+−-")).mean() > 0.5
+    )
 
 
 def _spread(text: pd.Series) -> pd.Series:
@@ -108,4 +115,6 @@ def _numbers(name: Any, text: pd.Series, mark: Decimal) -> pd.Series:
             "empty if the value is missing."
         )
     plain = text.str.replace(GROUPERS[mark], "", regex=True).str.replace(mark, ".", regex=False)
-    return pd.Series(pa.array(plain).cast(pa.float64()).to_numpy(zero_copy_only=False), index=text.index)
+    return pd.Series(
+        pa.array(plain).cast(pa.float64()).to_numpy(zero_copy_only=False), index=text.index
+    )

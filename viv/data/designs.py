@@ -70,10 +70,18 @@ DESIGNS = {
     "varying spread": Design("identified", 5_000),
     "varying spread, 1,000 rows": Design("identified", 1_000),
     "varying spread, 500 rows": Design("identified", 500),
-    "20 covariates": Design("identified", 5_000, 20, g=lambda t, x: 0.5 * t + 0.3 * x[:, :10].sum(axis=1), weight=lambda x: -0.8 * _one(x)),
+    "20 covariates": Design(
+        "identified",
+        5_000,
+        20,
+        g=lambda t, x: 0.5 * t + 0.3 * x[:, :10].sum(axis=1),
+        weight=lambda x: -0.8 * _one(x),
+    ),
     "no confounding": Design("identified", 5_000, weight=lambda x: 0 * _one(x)),
     "sine effect": Design("identified", 5_000, g=lambda t, x: 2 * np.sin(t) + x[:, 0]),
-    "effect varies with X": Design("identified", 5_000, g=lambda t, x: (1 + 0.5 * x[:, 1]) * t + x[:, 0]),
+    "effect varies with X": Design(
+        "identified", 5_000, g=lambda t, x: (1 + 0.5 * x[:, 1]) * t + x[:, 0]
+    ),
     "nonlinear covariates": Design(
         "identified",
         5_000,
@@ -82,15 +90,28 @@ DESIGNS = {
         mean=lambda x: np.sin(2 * x[:, 1]) + 0.5 * x[:, 0] ** 2,
         spread=lambda x: 0.4 + np.abs(x[:, 2]),
     ),
-    "skewed treatment": Design("identified", 5_000, spread=_one, instrument=lambda rng, n: rng.exponential(1.2, n)),
-    "two regimes": Design("identified", 5_000, spread=_one, instrument=lambda rng, n: 3.0 * (rng.random(n) < 0.4)),
+    "skewed treatment": Design(
+        "identified", 5_000, spread=_one, instrument=lambda rng, n: rng.exponential(1.2, n)
+    ),
+    "two regimes": Design(
+        "identified", 5_000, spread=_one, instrument=lambda rng, n: 3.0 * (rng.random(n) < 0.4)
+    ),
     "Demands": DemandsDesign("identified", 10_000, 2),
     "normal, constant spread": Design("unidentified", 5_000, spread=_one),
     "normal, constant spread, 500 rows": Design("unidentified", 500, spread=_one),
     "binary treatment": Design("unidentified", 2_000, link=lambda t: (t > 0).astype(float)),
-    "confounding scales with spread": Design("unidentified", 5_000, weight=lambda x: 0.8 * _spread(x)),
-    "log-normal treatment": Design("unidentified", 5_000, spread=_one, link=lambda t: np.exp(0.4 * t)),
+    "confounding scales with spread": Design(
+        "unidentified", 5_000, weight=lambda x: 0.8 * _spread(x)
+    ),
+    "log-normal treatment": Design(
+        "unidentified", 5_000, spread=_one, link=lambda t: np.exp(0.4 * t)
+    ),
     "noise varies with X": Design("broken", 5_000, noise_spread=lambda x: np.exp(-0.6 * x[:, 0])),
     "heavy-tailed noise": Design("broken", 5_000, noise=lambda rng, n: rng.standard_t(3, n)),
-    "noise and effect vary with X": Design("broken", 5_000, g=lambda t, x: (1 + 0.5 * x[:, 0]) * t, noise_spread=lambda x: np.exp(0.6 * x[:, 1])),
+    "noise and effect vary with X": Design(
+        "broken",
+        5_000,
+        g=lambda t, x: (1 + 0.5 * x[:, 0]) * t,
+        noise_spread=lambda x: np.exp(0.6 * x[:, 1]),
+    ),
 }

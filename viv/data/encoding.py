@@ -30,7 +30,9 @@ class Column(Storable):
     def encode(self, values: pd.Series) -> Array:
         if self.levels is None:
             if isinstance(values.dtype, pd.CategoricalDtype):
-                raise InputError(f"Column {self.name!r} must hold numbers or yes/no, not {values.iloc[0]!r}.")
+                raise InputError(
+                    f"Column {self.name!r} must hold numbers or yes/no, not {values.iloc[0]!r}."
+                )
             return values.to_numpy()[:, None]
         codes = values.cat.set_categories(self.levels).cat.codes.to_numpy()
         if (codes < 0).any():
@@ -49,7 +51,9 @@ class Encoder(Storable):
         self.named_ = isinstance(values, pd.DataFrame)
         self.columns_ = [self._describe(str(name), column) for name, column in table.items()]
         if len(self.names) > MAX_COLUMNS:
-            raise InputError(f"The {self.role} encode to {len(self.names):,} columns; the limit is {MAX_COLUMNS:,}.")
+            raise InputError(
+                f"The {self.role} encode to {len(self.names):,} columns; the limit is {MAX_COLUMNS:,}."
+            )
         matrix = self._encode(table)
         self._learn_scale(matrix)
         return self._scale(matrix)
@@ -63,7 +67,9 @@ class Encoder(Storable):
                 raise unknown("column", missing[0], table.columns)
             table = table[names]
         if table.shape[1] != len(names):
-            raise InputError(f"The model was fitted with {len(names)} columns of {self.role}, but got {table.shape[1]}.")
+            raise InputError(
+                f"The model was fitted with {len(names)} columns of {self.role}, but got {table.shape[1]}."
+            )
         categorical = [column.name for column in self.columns_ if column.levels is not None]
         return self._scale(self._encode(self._clean(table.set_axis(names, axis=1), categorical)))
 
@@ -87,24 +93,34 @@ class Encoder(Storable):
         elif isinstance(values, pd.api.extensions.ExtensionArray):
             table = pd.DataFrame({self.role: values})
         elif (array := np.atleast_1d(values)).ndim > 2:
-            raise InputError(f"The {self.role} must have one or two dimensions, not shape {array.shape}.")
+            raise InputError(
+                f"The {self.role} must have one or two dimensions, not shape {array.shape}."
+            )
         else:
             table = pd.DataFrame(array, copy=False)
-            table = table.rename(columns=lambda i: self.role if self.numeric else f"{self.role}[{i}]")
+            table = table.rename(
+                columns=lambda i: self.role if self.numeric else f"{self.role}[{i}]"
+            )
         table = table.rename(columns=str)
         if self.numeric and table.shape[1] != 1:
             raise InputError(f"The {self.role} must be one column, not {table.shape[1]}.")
         if rows is not None and len(table) != rows:
-            raise InputError(f"There are {len(table):,} rows of {self.role}, where {rows:,} are expected.")
+            raise InputError(
+                f"There are {len(table):,} rows of {self.role}, where {rows:,} are expected."
+            )
         if table.columns.has_duplicates:
-            raise InputError(f"Column {table.columns[table.columns.duplicated()][0]!r} occurs twice.")
+            raise InputError(
+                f"Column {table.columns[table.columns.duplicated()][0]!r} occurs twice."
+            )
         return table
 
     def _clean(self, table: pd.DataFrame, categorical: list[str]) -> pd.DataFrame:
         table = interpret(table, categorical)
         for name, column in table.items():
             if gaps := int(column.isna().sum()):
-                raise InputError(f"Column {name!r} has {gaps:,} missing (NaN) values. Drop or fill those rows.")
+                raise InputError(
+                    f"Column {name!r} has {gaps:,} missing (NaN) values. Drop or fill those rows."
+                )
             if column.dtype == float and np.isinf(column.to_numpy()).any():
                 raise InputError(f"Column {name!r} has an infinite value.")
         return table
@@ -134,7 +150,9 @@ class Encoder(Storable):
             low, high = matrix.min(axis=0), matrix.max(axis=0)
             binary = ((matrix == low) | (matrix == high)).all(axis=0)
             self.mean_ = np.where(high > low, matrix.mean(axis=0), low)
-            self.scale_ = np.where(high > low, np.where(binary, (high - low) / 2, matrix.std(axis=0)), 1.0)
+            self.scale_ = np.where(
+                high > low, np.where(binary, (high - low) / 2, matrix.std(axis=0)), 1.0
+            )
 
     def _scale(self, matrix: Array) -> Array:
         matrix -= self.mean_

@@ -6,10 +6,9 @@ import numpy as np
 
 from viv.data.benchmark import Replication, Split
 from viv.data.sample import Array, zscore
-from viv.learning.linear import residualize, spline_basis
+from viv.learning.linear import quantile_knots, residualize, slopes, spline_basis
 
 Function = Callable[[Array, Array], Array]
-STEP = 0.25
 CURVE_POINTS, CURVE_ROWS = 21, 300
 
 
@@ -39,19 +38,13 @@ def reference_scores(data: Replication) -> dict[str, float]:
     return scores
 
 
-def slopes(g: Function, t: Array, x: Array) -> Array:
-    """The slope in T at each row: a central difference, or the contrast of a binary treatment."""
-    low, high = t.min(), t.max()
-    if ((t == low) | (t == high)).all():
-        return (g(np.full(len(t), high), x) - g(np.full(len(t), low), x)) / (high - low)
-    step = STEP * t.std()
-    return (g(t + step, x) - g(t - step, x)) / (2 * step)
-
-
 def instrument_corr_u(z: Array, split: Split) -> float:
     """The largest absolute correlation of an instrument column with U, given X."""
     x = zscore(split.sample.x)
-    controls = np.hstack([x[:, :0], *(spline_basis(column, np.unique(np.quantile(column, np.linspace(0, 1, 20)))) for column in x.T)])
+    knots = min(20, len(x) // (20 * x.shape[1] + 1))
+    controls = np.hstack(
+        [x, *(spline_basis(each, quantile_knots(each, knots))[:, 1:] for each in x.T)]
+    )
     residual = residualize(zscore(np.column_stack([split.truth.u, z])), controls)
     residual = zscore(residual * (residual.std(axis=0) > 1e-6))
     return float(np.abs(residual[:, 0] @ residual[:, 1:]).max() / len(residual))

@@ -1,5 +1,6 @@
 """Ways to make an instrument from (Y, T, X)."""
 
+from viv.generators.auto import Auto
 from viv.generators.autoiv import AutoIV
 from viv.generators.base import Generator, IdentifiedGenerator
 from viv.generators.giv import GIV
@@ -9,4 +10,19 @@ from viv.generators.scores import UAS, WAS, ModeIV
 from viv.generators.structural import Structural
 from viv.generators.viv import VIV
 
-__all__ = ["GIV", "UAS", "VIV", "WAS", "AutoIV", "Generator", "IdentifiedGenerator", "Lewbel", "ModeIV", "Naive", "NoneIV", "Structural", "TrueIV"]
+__all__ = [
+    "GIV",
+    "UAS",
+    "VIV",
+    "WAS",
+    "Auto",
+    "AutoIV",
+    "Generator",
+    "IdentifiedGenerator",
+    "Lewbel",
+    "ModeIV",
+    "Naive",
+    "NoneIV",
+    "Structural",
+    "TrueIV",
+]

@@ -77,7 +77,9 @@ class Decomposition(Learner):
 
         bounds = self.bounds(mean, precision, targets, t)
         predicted = self.treatment(torch.cat([z, c], 1))
-        two_stage = F.mse_loss(predicted, t) + F.mse_loss(self.outcome(torch.cat([predicted, c], 1)), y)
+        two_stage = F.mse_loss(predicted, t) + F.mse_loss(
+            self.outcome(torch.cat([predicted, c], 1)), y
+        )
         loss = two_stage - bounds[:3].sum() + self.settings.independence_weight * bounds[3:].sum()
 
         main, information = self.trainer.optimizers

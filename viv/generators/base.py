@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from viv.data.sample import Array, Sample
 from viv.errors import InputError
 from viv.learning.answer import Answer
-from viv.learning.estimator import Estimator
+from viv.learning.estimator import Estimator, require_aligned
 
 
 @dataclass(kw_only=True, eq=False)
@@ -33,7 +35,9 @@ class Generator(Estimator, ABC):
     def fit(self, y: Any, t: Any, *, x: Any = None, z: Any = None) -> Self:
         name = type(self).__name__
         if (z is not None) != self.needs_instrument:
-            raise InputError(f"{name} {'needs the real' if z is None else 'takes no'} instrument z.")
+            raise InputError(
+                f"{name} {'needs the real' if z is None else 'takes no'} instrument z."
+            )
         sample = self._encode_training(y, t, x, z)
         if self.needs_covariates and not sample.x.any():
             raise InputError(f"{name} builds its instrument from covariates, and there are none.")
@@ -44,17 +48,37 @@ class Generator(Estimator, ABC):
     def transform(self, y: Any, t: Any, *, x: Any = None, z: Any = None) -> Array:
         """The instruments for these rows, which need not be the training rows. Shape (n, k)."""
         self._require_fitted()
+        require_aligned(y, t, x, z)
         outcome = self.y_.transform(y)[:, 0]
         rows = len(outcome)
-        sample = Sample(outcome, self.t_.transform(t, rows)[:, 0], self.x_.transform(x, rows), self.z_.transform(z, rows))
+        sample = Sample(
+            outcome,
+            self.t_.transform(t, rows)[:, 0],
+            self.x_.transform(x, rows),
+            self.z_.transform(z, rows),
+        )
         with self._isolated():
             return self._require_finite(self._transform(sample).astype(float))
 
 
 @dataclass(kw_only=True, eq=False)
 class IdentifiedGenerator(Generator, ABC):
-    """A generator whose assumptions identify the effect. `_fit` sets `answer_`: the effect in
-    the user's units, an interval that allows for generating the instrument, and checks."""
+    """A generator whose assumptions identify the effect.
+
+    After `fit`, `answer_` holds the effect in the user's units, an interval that allows for
+    generating the instrument, and the checks. `attempts_` has the checks of each method tried.
+    """
+
+    def fit(self, y: Any, t: Any, *, x: Any = None, z: Any = None, clusters: Any = None) -> Self:
+        """`clusters` labels groups of rows that depend on one another."""
+        if clusters is not None and len(clusters) != len(y):
+            raise InputError(f"There are {len(clusters):,} cluster labels for {len(y):,} rows.")
+        self._clusters = None if clusters is None else np.ravel(clusters)
+        try:
+            return super().fit(y, t, x=x, z=z)
+        finally:
+            del self._clusters
 
     def _report(self, answer: Answer) -> None:
-        self.answer_ = answer.scaled(self.y_.scale_[0] / self.t_.scale_[0])
+        self.answer_ = answer.scaled(self._unit)
+        self.attempts_ = {type(self).__name__.lower(): answer.checks}

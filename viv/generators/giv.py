@@ -41,11 +41,17 @@ class GIV(Generator):
         mixtures = []
         for count in self.groups:
             # Sources may differ in level or in slope, so both are tried as starts.
-            keys = residual, residual * (design[:, 1:].sum(axis=1) - design[:, 1:].sum(axis=1).mean()), rng.random(len(sample))
+            keys = (
+                residual,
+                residual * (design[:, 1:].sum(axis=1) - design[:, 1:].sum(axis=1).mean()),
+                rng.random(len(sample)),
+            )
             starts = (np.argsort(np.argsort(key)) * count // len(key) for key in keys)
             fits = [self._em(design, sample.t, np.eye(count)[:, start]) for start in starts]
             mixtures.append(max(fits, key=lambda fit: fit[0])[1])
-        self.mixture_ = min(mixtures, key=lambda each: _imbalance(_labels(each, design, sample.t), sample.x))
+        self.mixture_ = min(
+            mixtures, key=lambda each: _imbalance(_labels(each, design, sample.t), sample.x)
+        )
 
     def _em(self, design: Array, t: Array, membership: Array) -> tuple[float, tuple[Array, ...]]:
         for _ in range(self.iterations):
@@ -53,7 +59,9 @@ class GIV(Generator):
             weighted = membership[:, None, :] * design.T
             gram = weighted @ design + 1e-6 * np.eye(design.shape[1])
             slopes = np.linalg.solve(gram, weighted @ t[:, None])[..., 0]
-            variance = (membership * (t - slopes @ design.T) ** 2).sum(axis=1) / sizes + 1e-4 * t.var()
+            variance = (membership * (t - slopes @ design.T) ** 2).sum(
+                axis=1
+            ) / sizes + 1e-4 * t.var()
             mixture = slopes, variance, sizes / len(t)
             density = np.exp(_log_joint(mixture, design, t).clip(-700))
             membership = density / density.sum(axis=0)
@@ -74,7 +82,9 @@ def _powers(column: Array) -> Array:
 
 def _log_joint(mixture: tuple[Array, ...], design: Array, t: Array) -> Array:
     slopes, variance, share = mixture
-    return np.log(share / np.sqrt(variance))[:, None] - (t - slopes @ design.T) ** 2 / (2 * variance[:, None])
+    return np.log(share / np.sqrt(variance))[:, None] - (t - slopes @ design.T) ** 2 / (
+        2 * variance[:, None]
+    )
 
 
 def _labels(mixture: tuple[Array, ...], design: Array, t: Array) -> Array:

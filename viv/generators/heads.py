@@ -38,14 +38,20 @@ class Heads:
 
     def __init__(self, sample: Sample, spans: dict[str, slice], learn_variance: bool) -> None:
         self.roles: list[list[Head]] = []
-        for matrix, columns in zip(_matrices(sample), (spans.values(), [slice(1)], [slice(1)]), strict=True):
+        for matrix, columns in zip(
+            _matrices(sample), (spans.values(), [slice(1)], [slice(1)]), strict=True
+        ):
             heads, used = [], 0
             for span in columns:
                 levels = np.unique(_key(matrix[:, span]))
                 if len(levels) > 1:
                     discrete = len(levels) <= MAX_LEVELS or matrix[:, span].shape[1] > 1
-                    size = (len(levels) if len(levels) > 2 else 1) if discrete else 1 + learn_variance
-                    heads.append(Head(span, slice(used, used := used + size), levels if discrete else None))
+                    size = (
+                        (len(levels) if len(levels) > 2 else 1) if discrete else 1 + learn_variance
+                    )
+                    heads.append(
+                        Head(span, slice(used, used := used + size), levels if discrete else None)
+                    )
             self.roles.append(heads)
         self.width = max(heads[-1].outputs.stop for heads in self.roles if heads)
 

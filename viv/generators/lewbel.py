@@ -1,7 +1,7 @@
 """Lewbel's instruments, from a treatment whose spread varies with the covariates."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from scipy import stats
 from viv.data.sample import Array, Sample, zscore
 from viv.errors import InputError, unknown
 from viv.generators.base import IdentifiedGenerator
-from viv.generators.summaries import Summaries, Summarizer, Summarizing
+from viv.generators.summaries import TAIL, Summaries, Summarizer, Summarizing
 from viv.learning.answer import Answer, Check
 from viv.learning.iv import LinearIV, hull
 from viv.learning.linear import explained, least_squares, residualize, with_intercept
@@ -33,20 +33,14 @@ class Lewbel(Summarizing, IdentifiedGenerator):
     """
 
     reads = "X, T and Y"
-    assumes = "The effect is constant; T's spread varies with X, and its covariance with U does not."
+    assumes = (
+        "The effect is constant; T's spread varies with X, and its covariance with U does not."
+    )
     needs_covariates = True
 
     steps: Count = 600
     columns: tuple[int | str, ...] | None = None
     products: bool = False
-
-    def fit(self, y: Any, t: Any, *, x: Any = None, z: Any = None, clusters: Any = None) -> Self:
-        """`clusters` labels groups of dependent rows, for the interval and the checks."""
-        self._clusters = None if clusters is None else np.asarray(clusters)
-        try:
-            return super().fit(y, t, x=x, z=z)
-        finally:
-            del self._clusters
 
     def _fit(self, sample: Sample) -> None:
         self.named_ = self._positions()
@@ -55,13 +49,18 @@ class Lewbel(Summarizing, IdentifiedGenerator):
         sample = sample[rows]
         self.summarizer_ = Summarizer()
         summaries = self.summarizer_.fit(self, sample)
-        self.nonlinear_ = _helps(summaries.t_bend, sample.t, sample.x) or _helps(summaries.y_bend, sample.y, sample.tx)
+        self.nonlinear_ = _helps(summaries.t_bend, sample.t, sample.x) or _helps(
+            summaries.y_bend, sample.y, sample.tx
+        )
         controls, drivers = self._controls(sample, summaries), self._drivers(sample, summaries)
         both = np.column_stack([sample.t, sample.y])
         self.regressions_ = least_squares(controls, both)
         r, y = (both - controls @ self.regressions_).T
         self.centre_ = drivers.mean(axis=0)
-        model = LinearIV(Sample(sample.y, sample.t, controls[:, 1:], (drivers - self.centre_) * r[:, None]), clusters=clusters)
+        model = LinearIV(
+            Sample(sample.y, sample.t, controls[:, 1:], (drivers - self.centre_) * r[:, None]),
+            clusters=clusters,
+        )
         self.effect_ = model.two_stage().effect
         u = y - self.effect_ * r
         self.spread_ = _spread_slope(u, summaries.y_spread)
@@ -73,11 +72,23 @@ class Lewbel(Summarizing, IdentifiedGenerator):
             return LinearIV(Sample(r * y, r * r, controls[:, :0], instruments), clusters=clusters)
 
         spread, mean = zscore(summaries.t_spread), summaries.t_linear + summaries.t_bend
-        others = np.column_stack([drivers, spread, spread**2, summaries.y_spread, summaries.slope, mean])
+        others = np.column_stack(
+            [drivers, spread, spread**2, summaries.y_spread, summaries.slope, mean]
+        )
         own = moments(drivers)
-        checks = [_unbounded(sample.t), _strength(own, r, drivers), _agreement(moments(others))]
-        interval = hull((self.effect_, self.effect_), *(own.robust_set() or [own.two_stage().interval]))
-        self._report(Answer(self.effect_, interval, model.ols().effect, model.sensitivity(), checks))
+        checks = [
+            _unbounded(sample.t),
+            _strength(own, r, drivers),
+            _additive(r, spread, mean),
+            _agreement(moments(others)),
+        ]
+        interval = hull(
+            (self.effect_, self.effect_),
+            *(own.robust_set(1 - 2 * TAIL) or [own.two_stage().interval]),
+        )
+        self._report(
+            Answer(self.effect_, interval, model.ols().effect, model.sensitivity(), checks)
+        )
 
     def _positions(self) -> list[int] | None:
         if self.columns is None:
@@ -101,7 +112,10 @@ class Lewbel(Summarizing, IdentifiedGenerator):
 
     def _transform(self, sample: Sample) -> Array:
         summaries = self.summarizer_.predict(sample.x)
-        r, y = (np.column_stack([sample.t, sample.y]) - self._controls(sample, summaries) @ self.regressions_).T
+        r, y = (
+            np.column_stack([sample.t, sample.y])
+            - self._controls(sample, summaries) @ self.regressions_
+        ).T
         if self.products:
             return (self._drivers(sample, summaries) - self.centre_) * r[:, None]
         return (r - self.weight_ * self._precision(summaries) * (y - self.effect_ * r))[:, None]
@@ -123,8 +137,19 @@ def _unbounded(t: Array) -> Check:
     share = max((t == t.min()).mean(), (t == t.max()).mean())
     passed = share <= 0.1
     meaning = f"{share:.0%} of the rows are at the treatment's lowest or highest value"
-    meaning += "." if passed else ". With a binary or censored treatment, spread and confounding vary together."
-    return Check("unbounded treatment", share, stats.binom.sf(round(share * len(t)) - 1, len(t), 0.1), passed, "unidentified", meaning)
+    meaning += (
+        "."
+        if passed
+        else ". With a binary or censored treatment, spread and confounding vary together."
+    )
+    return Check(
+        "unbounded treatment",
+        share,
+        stats.binom.sf(round(share * len(t)) - 1, len(t), 0.1),
+        passed,
+        "unidentified",
+        meaning,
+    )
 
 
 def _strength(model: LinearIV, r: Array, drivers: Array) -> Check:
@@ -134,12 +159,35 @@ def _strength(model: LinearIV, r: Array, drivers: Array) -> Check:
         f"The treatment's variance changes by about {size:.0%} with the covariates (effective F {f:.1f}), "
         f"which is {'enough' if passed else 'too little'} to build instruments from."
     )
-    return Check("identifying variation", f, model.first_stage_f()[1], passed, "unidentified", meaning)
+    return Check(
+        "identifying variation", f, model.first_stage_f()[1], passed, "unidentified", meaning
+    )
+
+
+def _additive(r: Array, spread: Array, mean: Array) -> Check:
+    """A skewed treatment whose spread follows its level is likely a transform of an index. The
+    confounder then acts inside the transform, and its covariance with T follows the spread."""
+    skew = stats.skew(r)
+    follows = (
+        float(np.corrcoef(stats.rankdata(spread), stats.rankdata(mean))[0, 1])
+        if spread.any()
+        else 0.0
+    )
+    p_value = stats.skewtest(r).pvalue
+    passed = p_value > 0.001 or abs(skew) < 0.3 or follows * np.sign(skew) < 0.85
+    meaning = "The treatment does not look like a transform, such as the exponential, of a simpler variable."
+    if not passed:
+        meaning = "The treatment is skewed and its spread follows its level, which breaks the assumption. Try its logarithm."
+    return Check("additive treatment", skew, p_value, passed, "rejected", meaning)
 
 
 def _agreement(model: LinearIV) -> Check:
     statistic, p_value = model.overidentification() if model.count > 1 else (0.0, 1.0)
     passed = p_value > 0.01 or (statistic - model.count) / model.rows < 0.02**2
     meaning = "Instruments built from different features of the covariates "
-    meaning += "agree on the effect." if passed else "disagree: the effect or the confounding is not constant."
+    meaning += (
+        "agree on the effect."
+        if passed
+        else "disagree: the effect or the confounding is not constant."
+    )
     return Check("constant effect", statistic, p_value, passed, "rejected", meaning)

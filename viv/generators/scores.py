@@ -67,11 +67,15 @@ class ModeIV(Score):
         count = sample.x.shape[1]
         if count <= 2:
             return np.ones(count)
-        first, reduced = least_squares(with_intercept(sample.x), np.column_stack([sample.t, sample.y]))[1:].T
+        first, reduced = least_squares(
+            with_intercept(sample.x), np.column_stack([sample.t, sample.y])
+        )[1:].T
         estimates = reduced / np.where(first == 0, 1e-12, first)
         order, size = np.argsort(estimates), (count + 1) // 2
         start = int(np.argmin(estimates[order[size - 1 :]] - estimates[order[: count - size + 1]]))
         modal = np.isin(np.arange(count), order[start : start + size])
         weights = first * modal
-        weights[~modal] = -least_squares(with_intercept(sample.x[:, ~modal]), sample.x @ weights)[1:]
+        weights[~modal] = -least_squares(with_intercept(sample.x[:, ~modal]), sample.x @ weights)[
+            1:
+        ]
         return weights

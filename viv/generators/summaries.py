@@ -12,13 +12,23 @@ import torch
 from torch import Tensor, nn
 
 from viv.data.sample import Array, Sample
-from viv.learning.linear import least_squares, quantile_knots, residualize, spline_basis, with_intercept, orthonormal
+from viv.learning.linear import (
+    least_squares,
+    orthonormal,
+    quantile_knots,
+    residualize,
+    spline_basis,
+    with_intercept,
+)
 from viv.learning.networks import MLP
 from viv.learning.training import MAX_HELD_OUT, Learner, Neural
 from viv.settings import Count, Weight, Widths
 from viv.storage import Storable
 
 FOLDS = 5
+# Intervals treat the summaries as exact. To cover 95% of the time all the same, they leave 1%
+# in each tail and not 2.5%.
+TAIL = 0.01
 CURVE_SIZES = (4, 7, 11, 18)
 
 
@@ -71,12 +81,16 @@ class Summarizer(Storable):
         return self._summaries(sample.x, outputs)
 
     def predict(self, x: Array) -> Summaries:
-        outputs = self.network.predict(_tame(x)).mean(axis=0) if self.network else np.zeros((len(x), 5))
+        outputs = (
+            self.network.predict(_tame(x)).mean(axis=0) if self.network else np.zeros((len(x), 5))
+        )
         return self._summaries(x, outputs)
 
     def _summaries(self, x: Array, outputs: Array) -> Summaries:
         linear = self.linear[0] + x @ self.linear[1:]
-        return Summaries(*linear.T, *(outputs[:, :2] * self.units).T, *outputs[:, 2:].clip(*self.bounds).T)
+        return Summaries(
+            *linear.T, *(outputs[:, :2] * self.units).T, *outputs[:, 2:].clip(*self.bounds).T
+        )
 
 
 def curve_knots(y: Array, t: Array, controls: Array) -> Array:
@@ -129,7 +143,9 @@ class CrossFit(Learner):
         residual, log_spread = self.misfit(*batch)
         precision = (-log_spread).exp()
         weight = precision.detach().clamp(max=20).square()
-        fit = (0.3 * weight * residual.square() + residual.detach().abs() * precision + log_spread).sum() / len(batch[0])
+        fit = (
+            0.3 * weight * residual.square() + residual.detach().abs() * precision + log_spread
+        ).sum() / len(batch[0])
         uses = torch.cat([self.network.layers[0][0], 3 * self.network.linear], -1)  # type: ignore[operator]
         sparsity = self.settings.sparsity * min(1, self.sizes[-1] / 10) / len(self.rows[0]) ** 0.5
         return (fit + sparsity * uses.norm(dim=-1).sum()) / FOLDS

@@ -60,7 +60,9 @@ class VIV(Neural, Generator):
     def _fit(self, sample: Sample) -> None:
         heads = Heads(sample, self.x_.spans, self.learn_variance)
         learner = Autoencoder(self, sample.x.shape[1], heads)
-        learner.fit(np.column_stack([sample.t, sample.y, sample.x]), heads.targets(sample), name="viv")
+        learner.fit(
+            np.column_stack([sample.t, sample.y, sample.x]), heads.targets(sample), name="viv"
+        )
         self.encoders_ = learner.encoders
 
     def _transform(self, sample: Sample) -> Array:
@@ -101,8 +103,12 @@ class Autoencoder(Learner):
         self.encoders = settings._network(2 + covariates, 2 * settings.latent, copies=len(BLOCKS))
         self.decoders = settings._network(len(latents) + 1, heads.width, copies=len(DECODER_INPUTS))
         self.discriminator = settings._network(len(latents), 2, skip=False)
-        self.register_buffer("encoder_masks", _masks(ENCODER_INPUTS, "ty" + "x" * covariates), persistent=False)
-        self.register_buffer("decoder_masks", _masks(DECODER_INPUTS.values(), latents + "t"), persistent=False)
+        self.register_buffer(
+            "encoder_masks", _masks(ENCODER_INPUTS, "ty" + "x" * covariates), persistent=False
+        )
+        self.register_buffer(
+            "decoder_masks", _masks(DECODER_INPUTS.values(), latents + "t"), persistent=False
+        )
         self.vae_parameters = [*self.encoders.parameters(), *self.decoders.parameters()]
 
     def configure_optimizers(self) -> Any:
@@ -120,7 +126,9 @@ class Autoencoder(Learner):
         sd = log_sd.exp()
         latents = mean.addcmul(sd, torch.randn_like(sd))
         joint = _side_by_side(latents)
-        x, t, y = self.heads(self.decoders(torch.cat([joint, observed[:, :1]], 1) * self.decoder_masks), targets)
+        x, t, y = self.heads(
+            self.decoders(torch.cat([joint, observed[:, :1]], 1) * self.decoder_masks), targets
+        )
         if settings.divergence == "kl":
             distance = 0.5 * (mean.square() + sd.square() - 1) - log_sd
         else:
@@ -160,5 +168,8 @@ def _rmsprop(module: nn.Module, rate: float) -> torch.optim.RMSprop:
     """TensorFlow 1's form. With gradients clipped to 0.1, its start at 1 is a long warm-up."""
     optimizer = torch.optim.RMSprop(module.parameters(), rate, alpha=0.97, foreach=True)
     for parameter in module.parameters():
-        optimizer.state[parameter] = {"step": torch.zeros(()), "square_avg": torch.ones_like(parameter)}
+        optimizer.state[parameter] = {
+            "step": torch.zeros(()),
+            "square_avg": torch.ones_like(parameter),
+        }
     return optimizer

@@ -1,6 +1,6 @@
 """An effect with its interval, and the checks that decide whether to believe it."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -33,12 +33,16 @@ class Answer(Storable):
     interval: tuple[float, float]
     naive_effect: float
     sensitivity: pd.DataFrame
-    checks: list[Check] = field(default_factory=list)
+    checks: list[Check]
+
+    @property
+    def failure(self) -> Check | None:
+        """The first check to fail. Checks are listed with the most basic first."""
+        return next((check for check in self.checks if not check.passed), None)
 
     @property
     def verdict(self) -> Verdict:
-        """That of the first check to fail. Checks are listed with the most basic first."""
-        return next((check.verdict for check in self.checks if not check.passed), "supported")
+        return self.failure.verdict if self.failure else "supported"
 
     def scaled(self, unit: float) -> "Answer":
         low, high = self.interval

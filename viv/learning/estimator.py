@@ -31,7 +31,7 @@ class Estimator(Configurable, Storable):
 
     def _encode_training(self, y: Any, t: Any, x: Any, z: Any) -> Sample:
         self.fitted_ = False
-        _require_aligned(y, t, x, z)
+        require_aligned(y, t, x, z)
         self.curves_: Curves = {}
         self.y_ = Encoder("outcome", self.standardize, numeric=True)
         self.t_ = Encoder("treatment", self.standardize, numeric=True)
@@ -43,8 +43,17 @@ class Estimator(Configurable, Storable):
         treatment = self.t_.fit_transform(t, rows)[:, 0]
         for encoder, values in ((self.y_, outcome), (self.t_, treatment)):
             if np.ptp(values) == 0:
-                raise InputError(f"Column {encoder.names[0]!r} is constant, but the {encoder.role} must vary.")
-        return Sample(outcome, treatment, self.x_.fit_transform(x, rows), self.z_.fit_transform(z, rows))
+                raise InputError(
+                    f"Column {encoder.names[0]!r} is constant, but the {encoder.role} must vary."
+                )
+        return Sample(
+            outcome, treatment, self.x_.fit_transform(x, rows), self.z_.fit_transform(z, rows)
+        )
+
+    @property
+    def _unit(self) -> float:
+        """Turns a slope in scaled units into one in the user's."""
+        return float(self.y_.scale_[0] / self.t_.scale_[0])
 
     def _require_fitted(self) -> None:
         if not getattr(self, "fitted_", False):
@@ -82,9 +91,13 @@ class Estimator(Configurable, Storable):
                 torch.set_num_threads(threads)
 
 
-def _require_aligned(*inputs: Any) -> None:
+def require_aligned(*inputs: Any) -> None:
     """Rows are matched by position, which is wrong if pandas inputs are ordered differently."""
-    first, *others = [each.index for each in inputs if isinstance(each, pd.Series | pd.DataFrame)] or [None]
+    first, *others = [
+        each.index for each in inputs if isinstance(each, pd.Series | pd.DataFrame)
+    ] or [None]
     for index in others:
         if not index.equals(first) and index.sort_values().equals(first.sort_values()):
-            raise InputError("The inputs hold the same rows in different orders. Align their indexes first.")
+            raise InputError(
+                "The inputs hold the same rows in different orders. Align their indexes first."
+            )

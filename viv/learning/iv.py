@@ -33,7 +33,9 @@ class LinearIV:
     carry the small-sample correction, and are clustered if `clusters` holds integer codes.
     """
 
-    def __init__(self, sample: Sample, errors: Errors = "robust", clusters: Array | None = None) -> None:
+    def __init__(
+        self, sample: Sample, errors: Errors = "robust", clusters: Array | None = None
+    ) -> None:
         left = residualize(np.column_stack([sample.y, sample.t, sample.z]), sample.x)
         self.y, self.t, z = left[:, 0], left[:, 1], left[:, 2:]
         self.z = orthonormal(z, 1e-6)
@@ -64,22 +66,32 @@ class LinearIV:
         from linearmodels.iv import IVGMM
 
         kind, options = self._kind()
-        j = IVGMM(self.y, None, self.t, self.z, weight_type=kind, **options).fit(cov_type="unadjusted").j_stat
+        j = (
+            IVGMM(self.y, None, self.t, self.z, weight_type=kind, **options)
+            .fit(cov_type="unadjusted")
+            .j_stat
+        )
         return float(j.stat), float(j.pval)
 
-    def robust_set(self) -> Intervals:
-        """The 95% Anderson-Rubin set, which holds its level however weak the instruments are.
+    def robust_set(self, level: float = 0.95) -> Intervals:
+        """The Anderson-Rubin set, which holds its level however weak the instruments are.
         It may be unbounded, in several pieces, or empty."""
         if self.errors == "classical" and self.clusters is None:
             from ivmodels.confidence_set import ConfidenceSet
             from ivmodels.tests import inverse_anderson_rubin_test
 
             # The test counts the degrees of freedom of controls that it is not shown.
-            level = stats.f.ppf(0.95, self.count, self.freedom) * (self.rows - self.count) / self.freedom
-            alpha = stats.f.sf(level, self.count, self.rows - self.count)
-            quadric = inverse_anderson_rubin_test(self.z, self.t[:, None], self.y, alpha, critical_values="f", fit_intercept=False)
+            limit = (
+                stats.f.ppf(level, self.count, self.freedom)
+                * (self.rows - self.count)
+                / self.freedom
+            )
+            alpha = stats.f.sf(limit, self.count, self.rows - self.count)
+            quadric = inverse_anderson_rubin_test(
+                self.z, self.t[:, None], self.y, alpha, critical_values="f", fit_intercept=False
+            )
             return [(float(a), float(b)) for a, b in ConfidenceSet.from_quadric(quadric).boundaries]
-        return self._invert_anderson_rubin()
+        return self._invert_anderson_rubin(level)
 
     def sensitivity(self) -> pd.DataFrame:
         """OLS less the bias that each correlation of T's residual with U implies (Kiviet 2020)."""
@@ -90,7 +102,11 @@ class LinearIV:
 
     @property
     def freedom(self) -> int:
-        return self.rows - self.controls - self.count if self.clusters is None else int(self.clusters.max())
+        return (
+            self.rows - self.controls - self.count
+            if self.clusters is None
+            else int(self.clusters.max())
+        )
 
     def _kind(self) -> tuple[str, dict[str, Any]]:
         if self.clusters is not None:
@@ -110,30 +126,37 @@ class LinearIV:
         spare = self.rows - self.controls - self.count
         if self.errors == "classical" and self.clusters is None:
             return np.multiply.outer(residual.T @ residual / spare, np.eye(self.count)) / self.rows
-        scores = (residual[:, :, None] * self.z[:, None, :]).reshape(self.rows, -1)
+        scores = (residual[:, :, None] * self.z[:, None, :]).reshape(self.rows, 2 * self.count)
         factor = self.rows / spare
         if self.clusters is not None:
-            scores = np.column_stack([np.bincount(self.clusters, column) for column in scores.T])
+            scores = pd.DataFrame(scores).groupby(self.clusters).sum().to_numpy()
             factor = (self.rows - 1) / spare * len(scores) / (len(scores) - 1)
         joint = (scores.T @ scores * factor / self.rows**2).reshape(2, self.count, 2, self.count)
         return joint.transpose(0, 2, 1, 3)
 
-    def _invert_anderson_rubin(self) -> Intervals:
+    def _invert_anderson_rubin(self, level: float) -> Intervals:
         """ivmodels has no robust form. The search is over the angle of the effect, so that
         one finite grid reaches both infinities."""
         centre = self.two_stage()
         unit = max(centre.error, 1e-12 * abs(centre.effect), 1e-300)
-        limit = self.count * stats.f.ppf(0.95, self.count, self.freedom)
+        limit = self.count * stats.f.ppf(level, self.count, self.freedom)
 
         def excess(angle: float) -> float:
             mix = np.array([np.cos(angle), -centre.effect * np.cos(angle) - unit * np.sin(angle)])
-            moment, variance = self.reduced @ mix, np.einsum("a,b,abij->ij", mix, mix, self.covariance)
+            moment, variance = (
+                self.reduced @ mix,
+                np.einsum("a,b,abij->ij", mix, mix, self.covariance),
+            )
             return float(moment @ np.linalg.lstsq(variance, moment)[0] - limit)
 
         angles = np.linspace(-np.pi / 2, np.pi / 2, 401)
         inside = np.array([excess(angle) <= 0 for angle in angles])
         crossings = [brentq(excess, *angles[i : i + 2]) for i in np.flatnonzero(np.diff(inside))]
-        ends = [-np.inf] * int(inside[0]) + [float(centre.effect + unit * np.tan(each)) for each in crossings] + [np.inf] * int(inside[-1])
+        ends = (
+            [-np.inf] * int(inside[0])
+            + [float(centre.effect + unit * np.tan(each)) for each in crossings]
+            + [np.inf] * int(inside[-1])
+        )
         return list(zip(ends[::2], ends[1::2], strict=True))
 
 

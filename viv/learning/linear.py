@@ -1,4 +1,7 @@
-"""Least squares, rank checks and splines."""
+"""Least squares, rank checks, splines and slopes."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
@@ -38,7 +41,9 @@ def require_full_rank(columns: Array, names: list[str]) -> None:
         index = int(np.argmax(pivots < 3e-5))
         weights = np.abs(np.linalg.solve(gram[:index, :index], gram[:index, index]))
         partners = ", ".join(repr(names[i]) for i in np.argsort(-weights)[:5] if weights[i] > 1e-4)
-        raise InputError(f"Column {names[index]!r} is collinear with {partners}. Leave one of them out.")
+        raise InputError(
+            f"Column {names[index]!r} is collinear with {partners}. Leave one of them out."
+        )
 
 
 def spline_basis(values: Array, knots: Array) -> Array:
@@ -90,3 +95,13 @@ def explained(values: Array, drivers: Array) -> tuple[float, float, float]:
     statistic = float(np.square(values @ basis).sum() / (len(values) * values.var()))
     size = np.sqrt(max(statistic - count, 0) * values.var() / len(values))
     return statistic, float(chdtrc(count, statistic)), float(size)
+
+
+def slopes(g: Callable[[Array, Any], Array], t: Array, x: Any) -> Array:
+    """The slope in T at each row: a central difference with a step of 0.25 sd, or
+    the contrast of a binary treatment."""
+    low, high = t.min(), t.max()
+    if ((t == low) | (t == high)).all():
+        return (g(np.full(len(t), high), x) - g(np.full(len(t), low), x)) / (high - low)
+    step = 0.25 * t.std()
+    return (g(t + step, x) - g(t - step, x)) / (2 * step)

@@ -57,7 +57,9 @@ class MLP(nn.Module, Storable):
             self.register_parameter(f"weight{index}", weight)
             self.register_parameter(f"bias{index}", bias)
             self.layers.append((weight, bias))
-        self.norms = nn.ModuleDict({str(index): nn.BatchNorm1d(sizes[index + 1]) for index in batch_norm})
+        self.norms = nn.ModuleDict(
+            {str(index): nn.BatchNorm1d(sizes[index + 1]) for index in batch_norm}
+        )
         self.linear = nn.Parameter(torch.zeros(*stack, sizes[0], sizes[-1])) if skip else None
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -80,11 +82,17 @@ class MLP(nn.Module, Storable):
     @torch.no_grad()
     def predict(self, inputs: Array) -> Array:
         """`forward` for NumPy arrays of any length."""
-        parts = [self(tensor(inputs[start : start + CHUNK])) for start in range(0, len(inputs) or 1, CHUNK)]
+        parts = [
+            self(tensor(inputs[start : start + CHUNK]))
+            for start in range(0, len(inputs) or 1, CHUNK)
+        ]
         return torch.cat(parts, dim=-2).double().numpy()
 
     def state(self) -> dict[str, Any]:
-        return {"options": self.options, "weights": {k: v.numpy() for k, v in self.state_dict().items()}}
+        return {
+            "options": self.options,
+            "weights": {k: v.numpy() for k, v in self.state_dict().items()},
+        }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -98,7 +106,9 @@ def tensor(values: Array) -> Tensor:
     return torch.from_numpy(np.array(values, dtype=np.float32, order="C"))
 
 
-def _initial_sd(init: Init, index: int, last: int, fan_in: int, fan_out: int) -> tuple[float, float]:
+def _initial_sd(
+    init: Init, index: int, last: int, fan_in: int, fan_out: int
+) -> tuple[float, float]:
     """Standard deviations of a layer's first weights and biases.
 
     `spread` scatters the first layer's bends over the data and starts the output near zero,

@@ -23,6 +23,7 @@ from viv.learning.estimator import Curves, Estimator
 from viv.learning.networks import MLP, Activation, Init, tensor
 from viv.settings import Count, Positive, Share, Weight, Widths
 
+Accelerator = Literal["cpu", "cuda"]
 ROUNDS = 20
 AVERAGE_EVERY = 4
 MAX_HELD_OUT = 5_000
@@ -60,16 +61,22 @@ class Neural(Estimator):
     l2: Weight = 0.0
     averaging: Share = 0.05
     holdout: Annotated[float, Field(ge=0, le=0.5)] = 0.1
-    accelerator: Literal["cpu", "cuda"] = "cpu"
+    accelerator: Accelerator = "cpu"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.accelerator == "cuda" and not torch.cuda.device_count():
-            raise InputError("accelerator='cuda' needs a GPU and a CUDA build of torch, and finds none.")
+        require_device(self.accelerator)
 
-    def _network(self, inputs: int, outputs: int, widths: Iterable[int] | None = None, **options: Any) -> MLP:
+    def _network(
+        self, inputs: int, outputs: int, widths: Iterable[int] | None = None, **options: Any
+    ) -> MLP:
         sizes = [inputs, *(self.widths if widths is None else widths), outputs]
-        shared = {"activation": self.activation, "init": self.init, "dropout": self.dropout, "skip": self.skip}
+        shared = {
+            "activation": self.activation,
+            "init": self.init,
+            "dropout": self.dropout,
+            "skip": self.skip,
+        }
         return MLP(sizes, **shared | options)
 
 
@@ -110,10 +117,14 @@ class Learner(pl.LightningModule):
     def configure_optimizers(self) -> Any:
         return self.adam({self: self.settings.learning_rate})
 
-    def adam(self, rates: dict[nn.Module, float], betas: tuple[float, float] = (0.9, 0.99)) -> torch.optim.Adam:
+    def adam(
+        self, rates: dict[nn.Module, float], betas: tuple[float, float] = (0.9, 0.99)
+    ) -> torch.optim.Adam:
         """Adam with a rate for each module. Biases and linear paths are not penalised."""
         settings = self.settings
-        decay = settings.l2 or settings.weight_decay * min((REFERENCE_ROWS / len(self.rows[0])) ** 2, 25)
+        decay = settings.l2 or settings.weight_decay * min(
+            (REFERENCE_ROWS / len(self.rows[0])) ** 2, 25
+        )
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for module, rate in rates.items():
             for name, parameter in module.named_parameters():
@@ -153,7 +164,9 @@ class Learner(pl.LightningModule):
         """Training rows and held-out rows."""
         order = torch.randperm(len(columns[0]))
         held = min(math.ceil(self.settings.holdout * len(order)), MAX_HELD_OUT)
-        return [c[order[held:]] for c in columns], [c[order[:held]] for c in columns] if held else []
+        return [c[order[held:]] for c in columns], [
+            c[order[:held]] for c in columns
+        ] if held else []
 
     def draw(self) -> list[Tensor]:
         """The next batch: consecutive rows, reshuffled after each pass."""
@@ -167,12 +180,16 @@ class Learner(pl.LightningModule):
         self.rows = [column.to(self.device) for column in self.rows]
         self.held_out = [column.to(self.device) for column in self.held_out]
         self.cursor = 0
-        self.rates = [(group, group["lr"]) for each in self.trainer.optimizers for group in each.param_groups]
+        self.rates = [
+            (group, group["lr"]) for each in self.trainer.optimizers for group in each.param_groups
+        ]
         self.live = list(self.state_dict().values())
         self.average = self.kept = _copy(self.live)
         self.best = math.inf
 
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+    def transfer_batch_to_device(
+        self, batch: Any, device: torch.device, dataloader_idx: int
+    ) -> Any:
         return batch
 
     def training_step(self, steps: range) -> None:
@@ -197,7 +214,9 @@ class Learner(pl.LightningModule):
     def _rate_factor(self, step: int) -> float:
         if self.settings.schedule == "cosine":
             progress = (step + 0.5) / self.total_steps
-            return min(progress / 0.15, 0.5 + 0.5 * math.cos(math.pi * max(progress - 0.3, 0) / 0.7))
+            return min(
+                progress / 0.15, 0.5 + 0.5 * math.cos(math.pi * max(progress - 0.3, 0) / 0.7)
+            )
         return 0.97 ** (step // 10) if self.settings.schedule == "decay" else 1.0
 
     @torch.no_grad()
@@ -221,7 +240,9 @@ class Learner(pl.LightningModule):
     def _record(self, step: int, values: dict[str, Tensor]) -> None:
         for key, value in values.items():
             if not value.isfinite():
-                raise FitError(f"{type(self.settings).__name__}: {key} is not finite by step {step}. Try a lower learning_rate.")
+                raise FitError(
+                    f"{type(self.settings).__name__}: {key} is not finite by step {step}. Try a lower learning_rate."
+                )
             self.curves.setdefault(key, []).append((step, float(value)))
 
 
@@ -235,6 +256,13 @@ class Regression(Learner):
     def loss(self, *batch: Tensor) -> Tensor:
         inputs, target = batch
         return F.mse_loss(self.network(inputs), target)
+
+
+def require_device(accelerator: Accelerator) -> None:
+    if accelerator == "cuda" and not torch.cuda.device_count():
+        raise InputError(
+            "accelerator='cuda' needs a GPU and a CUDA build of torch, and finds none."
+        )
 
 
 def clear_gradients(optimizer: torch.optim.Optimizer) -> None:

@@ -14,15 +14,34 @@ from viv.learning.answer import Check
 from viv.learning.linear import explained, residualize
 
 LEVEL = 0.001
+CLUSTERED = Check(
+    "independent rows",
+    np.nan,
+    np.nan,
+    False,
+    "unidentified",
+    "The rows are clustered, and this model's interval needs independent rows.",
+)
 
 
 def continuity(t: Array) -> Check:
     share = np.unique(t, return_counts=True)[1].max() / len(t)
     passed = share <= 0.1
-    meaning = "continuous enough" if passed else "too discrete for this model, which needs a continuous one"
+    meaning = (
+        "continuous enough"
+        if passed
+        else "too discrete for this model, which needs a continuous one"
+    )
     p_value = stats.binom.sf(round(share * len(t)) - 1, len(t), 0.1)
     found = f"The treatment's most common value holds {share:.0%} of the rows"
-    return Check("continuous treatment", share, p_value, passed, "unidentified", f"{found}, so it is {meaning}.")
+    return Check(
+        "continuous treatment",
+        share,
+        p_value,
+        passed,
+        "unidentified",
+        f"{found}, so it is {meaning}.",
+    )
 
 
 def information(rows: int, spread_gain: float, shape_gain: float, parameters: int) -> Check:
@@ -86,7 +105,11 @@ def single_solution(posterior: Posterior) -> Check:
     rivals = posterior.rivals()
     passed = rivals < 0.1 and high - low < 0.8 and max(-low, high) < 0.88
     meaning = f"The correlation of the treatment's residual with the confounder lies between {low:.2f} and {high:.2f}"
-    meaning += ", and no rival solution fits as well." if passed else ": rival solutions fit about equally well."
+    meaning += (
+        ", and no rival solution fits as well."
+        if passed
+        else ": rival solutions fit about equally well."
+    )
     return Check("single solution", high - low, 1 - rivals, passed, "unidentified", meaning)
 
 

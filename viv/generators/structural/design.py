@@ -6,7 +6,13 @@ import numpy as np
 
 from viv.data.sample import Array
 from viv.generators.summaries import Summaries, curve_knots
-from viv.learning.linear import Orthonormal, least_squares, quantile_knots, spline_basis, with_intercept
+from viv.learning.linear import (
+    Orthonormal,
+    least_squares,
+    quantile_knots,
+    spline_basis,
+    with_intercept,
+)
 from viv.storage import Storable
 
 
@@ -39,31 +45,49 @@ class Regressors:
     @property
     def blocks(self) -> tuple[slice, slice, slice]:
         """Where along, across and curve lie in `outcome`."""
-        ends = np.cumsum([1, self.along.shape[1], self.across.shape[1], self.curve.shape[1]]).tolist()
+        ends = np.cumsum(
+            [1, self.along.shape[1], self.across.shape[1], self.curve.shape[1]]
+        ).tolist()
         return slice(*ends[:2]), slice(*ends[1:3]), slice(*ends[2:])
 
 
 class Design(Storable):
     """Learns knots and rotations from the training rows, and applies them to any rows."""
 
-    def __init__(self, y: Array, t: Array, summaries: Summaries) -> None:
+    def __init__(self, t: Array, summaries: Summaries) -> None:
         bend = summaries.t_bend[:, None]
         self.first_stage = least_squares(with_intercept(bend), t - summaries.t_linear)
         self.t_unit = float((t - self._mean(summaries)).std())
         self.t_knots = np.empty(0)
+        self.mean_knots = quantile_knots(self._mean(summaries), 7)
         self.spread_knots = quantile_knots(summaries.t_spread, 3)
         self.rotations: dict[str, Orthonormal] = {}
-        self.t_knots = curve_knots(y, t, self(t, summaries).outcome)
+
+    def allow_curve(self, y: Array, t: Array, controls: Array) -> None:
+        """Let the effect, so far a line in T, bend as much as Y asks for beyond the controls."""
+        self.t_knots = curve_knots(y, t, controls)
         del self.rotations["curve"]
 
     def __call__(self, t: Array, summaries: Summaries) -> Regressors:
         mean, spread, one = self._mean(summaries), summaries.t_spread, np.ones((len(t), 1))
         precision = np.exp(-2 * spread)
-        along = self._basis("along", [spline_basis(spread, self.spread_knots), precision], one, 0.02)
+        along = self._basis(
+            "along", [spline_basis(spread, self.spread_knots), precision], one, 0.02
+        )
         given = with_intercept(along)
         across = self._basis("across", [summaries.slope, mean], given, 0.1)
-        levels = [summaries.t_linear, summaries.y_linear, summaries.t_bend, summaries.y_bend, along, across]
-        curve = self._basis("curve", [spline_basis(t, self.t_knots)[:, 1:]], with_intercept(t), 1e-5)
+        levels = [
+            summaries.t_linear,
+            summaries.y_linear,
+            summaries.t_bend,
+            summaries.y_bend,
+            along,
+            across,
+            spline_basis(mean, self.mean_knots),
+        ]
+        curve = self._basis(
+            "curve", [spline_basis(t, self.t_knots)[:, 1:]], with_intercept(t), 1e-5
+        )
         level = with_intercept(self._basis("level", levels, one, 1e-5))
         return Regressors((t - mean) / self.t_unit, level, along, across, curve)
 

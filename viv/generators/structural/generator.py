@@ -41,18 +41,28 @@ class Structural(Summarizing, IdentifiedGenerator):
         "is not normal, or its spread varies with X."
     )
 
-    components: Count = 4
+    components: Count = 5
 
     def _fit(self, sample: Sample) -> None:
         sample = sample[sample.subset(self.max_rows, self.seed)]
         self.summarizer_ = Summarizer()
         summaries = self.summarizer_.fit(self, sample)
-        self.design_ = Design(sample.y, sample.t, summaries)
+        self.design_ = Design(sample.t, summaries)
+        straight = self.design_(sample.t, summaries)
+        first, fitted, information = self._treatment_model(sample.y, straight)
+        self.design_.allow_curve(
+            sample.y, sample.t, np.column_stack([straight.outcome, first.pull(fitted.parameters)])
+        )
         regressors = self.design_(sample.t, summaries)
         self.y_unit_ = float(residualize(sample.y, regressors.outcome).std()) + 1e-9
-        likelihood, unconfounded, information = self._treatment_model(sample.y / self.y_unit_, regressors)
+        likelihood = Likelihood(sample.y / self.y_unit_, regressors, first.components)
+        unconfounded = likelihood.maximize(
+            0.0, likelihood.start(fitted.parameters[first.cuts[1] :])
+        )
         step = 0.1 * self.design_.t_unit
-        above, below = (self.design_(sample.t + shift, summaries).outcome for shift in (step, -step))
+        above, below = (
+            self.design_(sample.t + shift, summaries).outcome for shift in (step, -step)
+        )
         slopes = (above - below) * (self.y_unit_ / (2 * step))
         posterior = Posterior(likelihood, unconfounded, regressors, slopes.mean(axis=0))
 
@@ -66,38 +76,75 @@ class Structural(Summarizing, IdentifiedGenerator):
         each_row = slopes @ self.g_
         effect, row_error = each_row.mean(), each_row.std() / len(sample) ** 0.5
         bounds = [effect, *posterior.effect_interval(posterior.mass, row_error)]
-        variation, doubtful = self._variation(solution, regressors, likelihood.errors(unconfounded.parameters, 0)[1])
+        variation, doubtful = self._variation(
+            solution, regressors, likelihood.errors(unconfounded.parameters, 0)[1]
+        )
         if doubtful:
             even = softmax(np.log(np.gradient(posterior.rho)) - posterior.unevenness / 2)
             bounds += posterior.effect_interval(even, row_error)
         found = [checks.continuity(sample.t), information]
+        if self._clusters is not None:
+            found.insert(0, checks.CLUSTERED)
         found += self._noise_checks(likelihood, solution, regressors, summaries)
         found += [checks.single_solution(posterior), variation]
         rho = np.linspace(-0.9, 0.9, 37)
-        curve = sensitivity_table(rho, *(np.interp(rho, posterior.rho, each) for each in (posterior.effect, posterior.error)))
+        curve = sensitivity_table(
+            rho,
+            *(np.interp(rho, posterior.rho, each) for each in (posterior.effect, posterior.error)),
+        )
         naive = np.interp(0, posterior.rho, posterior.effect)
         self._report(Answer(effect, (min(bounds), max(bounds)), naive, curve, found))
 
-    def _treatment_model(self, y: Array, regressors: Regressors) -> tuple[Likelihood, Solution, Check]:
+    def _treatment_model(
+        self, y: Array, regressors: Regressors
+    ) -> tuple[Likelihood, Solution, Check]:
         """Add components while BIC improves, supposing no confounding."""
-        fits: list[tuple[Likelihood, Solution]] = []
-        for components in range(1, self.components + 1):
-            likelihood = Likelihood(y, regressors, components)
-            solution = likelihood.maximize(0.0, likelihood.maximize(0.0, likelihood.start()).parameters)
-            if fits and _bic(solution, len(y)) > _bic(fits[-1][1], len(y)):
+        likelihood = normal = Likelihood(y, regressors, 1)
+        solution = simplest = normal.maximize(0.0, normal.start())
+        w = normal.errors(simplest.parameters, 0.0)[1]
+        for components in range(2, self.components + 1):
+            richer = Likelihood(y, regressors, components)
+            fits = (
+                richer.maximize(0.0, start)
+                for start in richer.mixture_starts(simplest.parameters, w)
+            )
+            fit = richer.maximize(0.0, max(fits, key=lambda each: each.loglik).parameters)
+            if _bic(fit, len(y)) < _bic(solution, len(y)):
+                likelihood, solution = richer, fit
+            elif likelihood is normal or components > likelihood.components + 1:
                 break
-            fits.append((likelihood, solution))
-        (normal, simplest), (likelihood, solution) = fits[0], fits[-1]
         spread_gain = simplest.loglik + normal.objective(normal.start(), 0.0)[0]
-        count = 2 * (regressors.modifiers.shape[1] - 1) + len(solution.parameters) - len(simplest.parameters)
-        return likelihood, solution, checks.information(len(y), spread_gain, solution.loglik - simplest.loglik, count)
+        count = (
+            2 * (regressors.modifiers.shape[1] - 1)
+            + len(solution.parameters)
+            - len(simplest.parameters)
+        )
+        return (
+            likelihood,
+            solution,
+            checks.information(len(y), spread_gain, solution.loglik - simplest.loglik, count),
+        )
 
-    def _noise_checks(self, likelihood: Likelihood, solution: Solution, regressors: Regressors, summaries: Summaries) -> list[Check]:
+    def _noise_checks(
+        self,
+        likelihood: Likelihood,
+        solution: Solution,
+        regressors: Regressors,
+        summaries: Summaries,
+    ) -> list[Check]:
         u, w = likelihood.errors(solution.parameters, solution.rho)
-        drivers = np.column_stack([summaries.y_spread, summaries.y_linear, regressors.along, regressors.across])
-        return [checks.constant_noise(u, drivers), checks.normal_noise(u), checks.independence(u, w, regressors)]
+        drivers = np.column_stack(
+            [summaries.y_spread, summaries.y_linear, regressors.along, regressors.across]
+        )
+        return [
+            checks.constant_noise(u, drivers),
+            checks.normal_noise(u),
+            checks.independence(u, w, regressors),
+        ]
 
-    def _variation(self, solution: Solution, regressors: Regressors, w: Array) -> tuple[Check, bool]:
+    def _variation(
+        self, solution: Solution, regressors: Regressors, w: Array
+    ) -> tuple[Check, bool]:
         """The check of the effect's variation, and whether to widen the interval for it."""
         share, statistic, p_value = checks.mimicry(solution, regressors, w)
         doubtful = share > 0.65 and p_value < 0.01
@@ -105,9 +152,17 @@ class Structural(Summarizing, IdentifiedGenerator):
         passed = not (doubtful and low <= 0 <= high)
         meaning = "The fitted effect does not vary in a way that confounding could imitate."
         if doubtful:
-            meaning = "The fitted effect varies just as confounding of another form would make it seem to"
-            meaning += ", so the interval also covers an effect that does not." if passed else ", and the data cannot tell the two apart."
-        return Check("effect variation", statistic, p_value, passed, "unidentified", meaning), doubtful
+            meaning = (
+                "The fitted effect varies just as confounding of another form would make it seem to"
+            )
+            meaning += (
+                ", so the interval also covers an effect that does not."
+                if passed
+                else ", and the data cannot tell the two apart."
+            )
+        return Check(
+            "effect variation", statistic, p_value, passed, "unidentified", meaning
+        ), doubtful
 
     def _transform(self, sample: Sample) -> Array:
         regressors = self.design_(sample.t, self.summarizer_.predict(sample.x))

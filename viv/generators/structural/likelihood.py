@@ -1,9 +1,12 @@
 """The joint likelihood of (T, Y) given X, at a fixed strength of confounding."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
 
 from viv.data.sample import Array
 from viv.generators.structural.design import Regressors
@@ -42,19 +45,34 @@ class Likelihood:
         self.designs = {name: np.asfortranarray(design) for name, design in self.designs.items()}
         sizes = [design.shape[1] for design in self.designs.values()]
         self.cuts = np.cumsum(sizes)
-        # One nat for each squared unit keeps a needless component from running away.
-        self.ridge = np.r_[np.zeros(sizes[0] + 1), np.ones(sum(sizes[2:]) + 3 * components * (components > 1))]
+        # A weak prior on W's parameters keeps a needless component from running away.
+        shape = np.full(3 * components if components > 1 else 0, 0.2)
+        self.ridge = np.r_[np.zeros(sizes[0] + 1), np.ones(sum(sizes[2:])), shape]
 
-    def start(self) -> Array:
-        """Least squares for g, and components at the quantiles of T's residual."""
+    def start(self, treatment: Array | float = 0.0) -> Array:
+        """Least squares for U's parameters, with the given ones for W."""
         parameters = np.zeros(len(self.ridge))
         parameters[: self.cuts[0]] = g = least_squares(self.designs["g"], self.y)
-        parameters[self.cuts[0]] = np.log((self.y - self.designs["g"] @ g).std())
-        if self.components > 1:
-            offsets, _, log_widths = parameters[self.cuts[-1] :].reshape(3, -1)
-            offsets[:] = np.quantile(self.residual, np.linspace(0.15, 0.9, self.components))
-            log_widths[:] = -0.6
+        parameters[self.cuts[0]] = np.log((self.y - self.designs["g"] @ g).std() + 1e-12)
+        parameters[self.cuts[1] :] = treatment
         return parameters
+
+    def mixture_starts(self, normal: Array, w: Array) -> list[Array]:
+        """Starts from the parameters of the fit with one component, and a mixture fitted to
+        its scaled W. In the first the widths follow T's spread; in the second only the
+        distances do."""
+        centre, width = np.split(normal[self.cuts[1] :], 2)
+        fit = GaussianMixture(self.components, n_init=2, reg_covar=0.01, random_state=0)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            fit.fit(w[:: 1 + len(w) // 3000, None])
+        logits = np.log(fit.weights_) - np.log(fit.weights_).mean()
+        shape = np.r_[
+            fit.means_.ravel() * np.exp(width[0]), logits, np.log(fit.covariances_.ravel()) / 2
+        ]
+        return [
+            self.start(np.r_[centre, width[0], share * width[1:], width[1:], shape])
+            for share in (1, 0)
+        ]
 
     def errors(self, parameters: Array, rho: float) -> tuple[Array, Array]:
         """U and W at each row, each divided by its sd given X."""
@@ -63,9 +81,15 @@ class Likelihood:
         w = (self.residual - centre - rho * u) * np.exp(-width)
         return u, w / w.std()
 
+    def pull(self, parameters: Array) -> Array:
+        """The derivative of -log p(T | X) in T. For a normal U, E[U | T, X] is a multiple of it."""
+        return self._rows(parameters, 0.0)[1][2]
+
     def _indices(self, parameters: Array) -> list[Array]:
         blocks = np.split(parameters, self.cuts)
-        return [design @ block for design, block in zip(self.designs.values(), blocks, strict=False)]
+        return [
+            design @ block for design, block in zip(self.designs.values(), blocks, strict=False)
+        ]
 
     def _rows(self, parameters: Array, rho: float) -> tuple[float, list[Array], Array, float]:
         """The log-likelihood, its derivatives at each row in each index and in the mixture's
@@ -74,18 +98,26 @@ class Likelihood:
         inverse_sd = np.exp(-log_sd_u[0])
         u = (self.y - g) * inverse_sd
         w = self.residual - centre - rho * u
-        log_p, d_w, d_width, d_distance, d_shape = _mixture(w, width, distance, parameters[self.cuts[-1] :])
+        log_p, d_w, d_width, d_distance, d_shape = _mixture(
+            w, width, distance, parameters[self.cuts[-1] :]
+        )
         d_u = -u - rho * d_w
         loglik = log_p.sum() - 0.5 * u @ u - log_sd_u.sum() - 0.5 * self.ridge @ parameters**2
-        return loglik, [-d_u * inverse_sd, -d_u * u - 1, -d_w, d_width, d_distance], d_shape, -d_w @ u
+        return (
+            loglik,
+            [-d_u * inverse_sd, -d_u * u - 1, -d_w, d_width, d_distance],
+            d_shape,
+            -d_w @ u,
+        )
 
     def objective(self, parameters: Array, rho: float) -> tuple[float, Array]:
         """The negative log-likelihood and its gradient."""
         with np.errstate(all="ignore"):
             loglik, indices, shape, _ = self._rows(parameters, rho)
             blocks = [d @ design for d, design in zip(indices, self.designs.values(), strict=True)]
-        gradient = np.concatenate([*blocks, shape.sum(axis=1)]) - self.ridge * parameters
-        return (-loglik, -gradient) if np.isfinite(loglik) else (np.inf, np.zeros_like(gradient))
+            gradient = np.concatenate([*blocks, shape.sum(axis=1)]) - self.ridge * parameters
+            usable = np.isfinite(loglik + gradient @ gradient)
+        return (-loglik, -gradient) if usable else (1e30, np.zeros_like(gradient))
 
     def at(self, parameters: Array, rho: float) -> Solution:
         """The covariance is the inverse outer product of the scores."""
@@ -107,7 +139,9 @@ class Likelihood:
             return value, gradient @ root
 
         options = {"gtol": 0.05, "ftol": 0.0, "maxfun": 60, "maxcor": 20}
-        found = minimize(whitened, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
+        found = minimize(
+            whitened, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options
+        )
         return self.at(start + root @ found.x, rho)
 
 
@@ -120,7 +154,13 @@ def _mixture(w: Array, width: Array, distance: Array, shape: Array) -> tuple[Arr
     if not len(shape):
         precision = np.exp(-width)
         scaled = w * precision
-        return -0.5 * scaled**2 - width, -scaled * precision, scaled**2 - 1, distance, np.empty((0, len(w)))
+        return (
+            -0.5 * scaled**2 - width,
+            -scaled * precision,
+            scaled**2 - 1,
+            distance,
+            np.empty((0, len(w))),
+        )
     offsets, logits, log_widths = shape.reshape(3, -1, 1)
     weights = np.exp(logits) / np.exp(logits).sum()
     offsets = offsets - (weights * offsets).sum()
@@ -134,5 +174,13 @@ def _mixture(w: Array, width: Array, distance: Array, shape: Array) -> tuple[Arr
     pull, d_log_widths = membership * scaled * precision, membership * (square - 1)
     d_w = -pull.sum(axis=0)
     recentre = weights * (d_w * stretch)
-    d_shape = np.vstack([pull * stretch + recentre, membership - weights + offsets * recentre, d_log_widths])
-    return np.log(total) - 0.5 * nearest, d_w, d_log_widths.sum(axis=0), (offsets[:, 0] @ pull) * stretch, d_shape
+    d_shape = np.vstack(
+        [pull * stretch + recentre, membership - weights + offsets * recentre, d_log_widths]
+    )
+    return (
+        np.log(total) - 0.5 * nearest,
+        d_w,
+        d_log_widths.sum(axis=0),
+        (offsets[:, 0] @ pull) * stretch,
+        d_shape,
+    )

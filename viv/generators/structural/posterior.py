@@ -13,11 +13,12 @@ from scipy.special import logsumexp, ndtr, softmax
 from viv.data.sample import Array
 from viv.generators.structural.design import Regressors
 from viv.generators.structural.likelihood import Likelihood, Solution
+from viv.generators.summaries import TAIL
 
 GRID = np.arange(1, 10) / 10
 REFINEMENTS = 3
 SCALES = np.geomspace(0.01, 3, 10)
-UNRELATED = 0.03
+ALONG_RATIOS = {0.0: 0.03, 1.0: 0.27, 2.5: 0.7}
 HOPELESS = 60.0
 
 
@@ -28,7 +29,10 @@ def profile(likelihood: Likelihood, unconfounded: Solution) -> list[Solution]:
         path = [solutions[1] if len(solutions) > 1 else unconfounded, unconfounded]
         for rho in side:
             start = 2 * path[-1].parameters - path[-2].parameters
-            if likelihood.objective(start, rho)[0] > likelihood.objective(path[-1].parameters, rho)[0]:
+            if (
+                likelihood.objective(start, rho)[0]
+                > likelihood.objective(path[-1].parameters, rho)[0]
+            ):
                 start = path[-1].parameters
             path.append(likelihood.maximize(float(rho), start, path[-1].covariance))
         solutions += path[2:]
@@ -41,7 +45,9 @@ class Posterior:
     `average` is the vector that turns the coefficients of g into the average effect.
     """
 
-    def __init__(self, likelihood: Likelihood, unconfounded: Solution, regressors: Regressors, average: Array) -> None:
+    def __init__(
+        self, likelihood: Likelihood, unconfounded: Solution, regressors: Regressors, average: Array
+    ) -> None:
         self.likelihood, self.blocks, self.average = likelihood, regressors.blocks, average
         self.solutions = profile(likelihood, unconfounded)
         for _ in range(REFINEMENTS):
@@ -58,17 +64,28 @@ class Posterior:
 
     def _interpolate(self) -> None:
         self.nodes = nodes = np.array([each.rho for each in self.solutions])
-        self.rho = rho = np.interp(np.arange(20 * len(nodes) - 19) / 20, np.arange(len(nodes)), nodes)
+        self.rho = rho = np.interp(
+            np.arange(20 * len(nodes) - 19) / 20, np.arange(len(nodes)), nodes
+        )
         size = len(self.average)
         g = CubicSpline(nodes, [each.parameters[:size] for each in self.solutions])(rho)
-        covariance = make_interp_spline(nodes, [each.covariance[:size, :size] for each in self.solutions], k=1)(rho)
-        loglik = CubicHermiteSpline(nodes, *np.transpose([(each.loglik, each.slope) for each in self.solutions]))(rho)
-        self.effect, self.error = g @ self.average, np.sqrt(self.average @ covariance @ self.average)
+        covariance = make_interp_spline(
+            nodes, [each.covariance[:size, :size] for each in self.solutions], k=1
+        )(rho)
+        loglik = CubicHermiteSpline(
+            nodes, *np.transpose([(each.loglik, each.slope) for each in self.solutions])
+        )(rho)
+        self.effect, self.error = (
+            g @ self.average,
+            np.sqrt(self.average @ covariance @ self.average),
+        )
         along = self.blocks[0]
         self.unevenness = _chi_square(g[:, along], covariance[:, along, along])
         self.evidence = np.full(len(rho), -np.inf)
         alive = loglik > loglik.max() - HOPELESS
-        self.evidence[alive] = loglik[alive] + _simplicity(g[alive], covariance[alive], *self.blocks)
+        self.evidence[alive] = loglik[alive] + _simplicity(
+            g[alive], covariance[alive], *self.blocks
+        )
         self.mass = softmax(self.evidence + np.log(np.gradient(rho)))
 
     def best_rho(self) -> float:
@@ -80,7 +97,7 @@ class Posterior:
         return float(self.rho[np.searchsorted(mass.cumsum(), mass.sum() / 2)])
 
     def rho_interval(self) -> tuple[float, float]:
-        low, high = np.interp([0.025, 0.975], self.mass.cumsum() - self.mass / 2, self.rho)
+        low, high = np.interp([TAIL, 1 - TAIL], self.mass.cumsum() - self.mass / 2, self.rho)
         return float(low), float(high)
 
     def rivals(self) -> float:
@@ -94,28 +111,39 @@ class Posterior:
         return mass
 
     def effect_interval(self, mass: Array, extra_error: float) -> tuple[float, float]:
-        """The central 95% of the effect, mixed over rho with the given weights."""
+        """The interval of the effect, mixed over rho with the given weights."""
         error = np.hypot(self.error, extra_error)
         ends = (self.effect - 5 * error).min(), (self.effect + 5 * error).max()
 
         def excess(value: float, level: float) -> float:
             return float(mass @ ndtr((value - self.effect) / error)) - level
 
-        return brentq(excess, *ends, args=(0.025,)), brentq(excess, *ends, args=(0.975,))
+        return brentq(excess, *ends, args=(TAIL,)), brentq(excess, *ends, args=(1 - TAIL,))
 
 
 def _simplicity(g: Array, covariance: Array, along: slice, across: slice, curve: slice) -> Array:
     """The log marginal likelihood of the coefficients that make the effect vary.
 
-    The slope varies along T's spread about as much as it does across it, or, with a small
-    prior probability, not along it at all. The curve has a scale of its own.
+    The slope varies along T's spread by some multiple of what it does across it, with the
+    prior in `ALONG_RATIOS`. The curve has a scale of its own.
     """
     slope = slice(along.start, across.stop)
     is_along = np.arange(slope.start, slope.stop) < along.stop
-    related = _marginal(g[:, slope], covariance[:, slope, slope], np.outer(SCALES, np.ones(len(is_along))))
-    unrelated = _marginal(g[:, slope], covariance[:, slope, slope], np.where(is_along, SCALES[0], SCALES[:, None]))
-    bends = _marginal(g[:, curve], covariance[:, curve, curve], np.outer(SCALES, np.ones(curve.stop - curve.start)))
-    return np.logaddexp(related + np.log(1 - UNRELATED), unrelated + np.log(UNRELATED)) + bends
+    slopes = [
+        np.log(prior)
+        + _marginal(
+            g[:, slope],
+            covariance[:, slope, slope],
+            np.where(is_along, (ratio * SCALES).clip(SCALES[0])[:, None], SCALES[:, None]),
+        )
+        for ratio, prior in ALONG_RATIOS.items()
+    ]
+    bends = _marginal(
+        g[:, curve],
+        covariance[:, curve, curve],
+        np.outer(SCALES, np.ones(curve.stop - curve.start)),
+    )
+    return logsumexp(slopes, axis=0) + bends
 
 
 def _marginal(estimate: Array, covariance: Array, prior_sds: Array) -> Array:

@@ -1,0 +1,2 @@
+_target_: viv.data.Shapes
+shape: sin

@@ -1,0 +1,2 @@
+# Every method as its constructor defines it.
+{}

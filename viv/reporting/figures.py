@@ -1,0 +1,137 @@
+"""Figures, drawn without pyplot so that no window opens and no global state changes."""
+
+import io
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+Curves = dict[str, list[float]]
+COLOURS = {
+    "viv": "#D55E00",
+    "structural": "#0072B2",
+    "trueiv": "#009E73",
+    "naive": "#CC79A7",
+    "lewbel": "#E69F00",
+}
+MUTED = ["#8c8c8c", "#56B4E9", "#a6761d", "#b3b3b3", "#7570b3", "#666633"]
+
+
+def png(figure: Figure, dpi: int = 110) -> bytes:
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=dpi)
+    return content.getvalue()
+
+
+def cell_plot(curves: Curves, title: str) -> bytes:
+    """One run's dose-response curve against the truth."""
+    figure = _cell_figure()
+    axes = figure.axes[0]
+    for line, name in zip(axes.lines, ("true_response", "response"), strict=True):
+        line.set_data(curves["dose"], curves[name])
+    axes.set_title(title, parse_math=False, fontsize=10)
+    axes.relim()
+    axes.autoscale()
+    return png(figure, dpi=90)
+
+
+@cache
+def _cell_figure() -> Figure:
+    """Drawn again for each cell of a sweep, since building a figure costs more than drawing it."""
+    figure = Figure((5.5, 3.6))
+    axes = _tidy(figure.add_axes((0.14, 0.14, 0.83, 0.77)), "treatment", "mean outcome")
+    axes.plot([], [], "k--", label="truth")
+    axes.plot([], [], color=COLOURS["structural"], label="predicted")
+    axes.locator_params(nbins=4)
+    axes.legend(loc="upper center", ncols=2, frameon=False)
+    axes.margins(y=0.2)
+    return figure
+
+
+def comparison(panels: dict[str, dict[str, Curves]], ranked: bool = True) -> Figure:
+    """The paper's Figure 3, with a column for each backbone and a line for each generator.
+
+    The top row is the paper's view. The bottom row shows what that view hides: the effect of T.
+    """
+    figure = Figure((5.2 * len(panels) + 1.3, 3.5 * (1 + ranked)), layout="constrained")
+    grid = figure.subplots(1 + ranked, len(panels), squeeze=False, sharey="row")
+    names = list(dict.fromkeys(name for lines in panels.values() for name in lines))
+    others = [name for name in names if name not in COLOURS]
+    for column, (backbone, lines) in zip(grid.T, panels.items(), strict=True):
+        column[0].set_title(backbone, parse_math=False)
+        first = next(iter(lines.values()))
+        views = [(first["dose"], "response", "treatment set to", "mean outcome")]
+        if ranked:
+            views.insert(
+                0,
+                (
+                    np.linspace(1, 99, len(first["ranked"])).tolist(),
+                    "ranked",
+                    "rows by true outcome (percentile)",
+                    "outcome under do(T)",
+                ),
+            )
+        for axes, (across, key, *labels) in zip(column, views, strict=True):
+            _tidy(axes, *labels).plot(
+                across, first[f"true_{key}"], "k--", lw=2, label="truth", zorder=4
+            )
+            for name, curves in lines.items():
+                colour = COLOURS.get(name) or MUTED[others.index(name) % len(MUTED)]
+                axes.plot(
+                    across, curves[key], color=colour, lw=2 if name in COLOURS else 0.9, label=name
+                )
+    handles = {line.get_label(): line for axes in grid[0] for line in axes.lines}
+    figure.legend(
+        handles.values(), list(map(str, handles)), loc="outside right center", frameon=False
+    )
+    return figure
+
+
+def dose_plot(curve: pd.DataFrame, treatment: str, outcome: str) -> bytes:
+    figure = Figure((5.6, 3.6), layout="constrained")
+    axes = _tidy(figure.subplots(), treatment, f"mean {outcome}")
+    marker = "o" if len(curve) <= 10 else ""
+    axes.plot(
+        curve["treatment"],
+        curve["naive"],
+        "--",
+        marker=marker,
+        color=COLOURS["naive"],
+        label="association (no instrument)",
+    )
+    if curve["outcome"].notna().any():
+        axes.plot(
+            curve["treatment"],
+            curve["outcome"],
+            marker=marker,
+            color=COLOURS["structural"],
+            lw=2,
+            label="with the instrument",
+        )
+    axes.legend(frameon=False)
+    return png(figure)
+
+
+def sensitivity_plot(curve: pd.DataFrame, effect: float, treatment: str) -> bytes:
+    figure = Figure((5.6, 3.6), layout="constrained")
+    axes = _tidy(
+        figure.subplots(),
+        "assumed correlation with the hidden confounder",
+        f"effect of {treatment}",
+    )
+    axes.fill_between(curve["correlation"], curve["low"], curve["high"], color="#d9d9d9")
+    axes.plot(curve["correlation"], curve["effect"], color="black", label="implied effect")
+    axes.axhline(0, color="#8c8c8c", lw=0.7)
+    if np.isfinite(effect):
+        axes.axhline(effect, color=COLOURS["structural"], ls="--", label="estimate")
+    axes.legend(frameon=False)
+    return png(figure)
+
+
+def _tidy(axes: Axes, across: str, up: str) -> Axes:
+    axes.set_xlabel(across, parse_math=False)
+    axes.set_ylabel(up, parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
