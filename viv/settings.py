@@ -1,8 +1,9 @@
 """Settings: dataclass fields that are checked against their annotations."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import Annotated, Any, Self, get_type_hints
+from typing import Annotated, Any, Self, cast, get_type_hints
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -22,7 +23,7 @@ class Configurable:
     """Refuses an impossible setting on construction, before any work is done."""
 
     def __post_init__(self) -> None:
-        for name, adapter in _adapters(type(self)).items():
+        for name, adapter in _adapters(cast(Hashable, type(self))).items():
             value = getattr(self, name)
             try:
                 setattr(self, name, adapter.validate_python(value))

@@ -1,5 +1,5 @@
 defaults:
-  - override /generator: auto
+  - override /generator@_global_.generator: auto
 
 _target_: viv.pipeline.table.TableJob
 path: ???

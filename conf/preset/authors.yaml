@@ -87,6 +87,7 @@ backbone:
     epochs: 100
   deepgmm:
     widths: [128, 64, 32]
+    critic_features: 1
     critic_widths: [128, 64]
     critic_steps: 5
     optimistic: false
@@ -97,7 +98,9 @@ backbone:
     epochs: 300
   agmm:
     widths: [100, 100]
+    critic_features: 1
     critic_widths: [100, 100]
+    critic_steps: 1
     activation: leaky_relu
     dropout: 0.1
     input_dropout: 0.1
@@ -109,10 +112,11 @@ backbone:
     epochs: 300
 
 # On one data set only.
-twins:
+twins: &twins
   viv:
     x_weight: 1.0
     y_weight: 0.1
     t_weight: 10.0
     adversarial_weight: 10.0
     steps: 5400
+twins_synthetic: *twins

@@ -12,5 +12,5 @@ class AGMM(GameBackbone):
     """Dikkala et al. (2020), with a network as adversary. Its penalty is E[f^2], so the value
     of the game is a quarter of the mean square of E[Y - g(T, X) | Z, X]."""
 
-    def _penalty(self, critic: Tensor, residual: Tensor) -> Tensor:
-        return critic.square().mean()
+    def _weight(self, residual: Tensor) -> Tensor:
+        return residual.new_ones(())

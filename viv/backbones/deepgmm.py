@@ -15,5 +15,5 @@ class DeepGMM(GameBackbone):
     Departure: held-out moments use fixed test functions, not the critics met in training.
     """
 
-    def _penalty(self, critic: Tensor, residual: Tensor) -> Tensor:
-        return 0.25 * (critic * residual).square().mean()
+    def _weight(self, residual: Tensor) -> Tensor:
+        return 0.25 * residual.square()

@@ -31,10 +31,10 @@ class DeepIV(NetworkBackbone):
     """
 
     batch_size: Count = 256
-    steps: Count = 700
+    steps: Count = 850
     components: Count = 3
     loss: Literal["unbiased", "upper_bound"] = "unbiased"
-    first_stage: Positive = 0.5
+    first_stage: Positive = 0.35
 
     def _fit(self, sample: Sample) -> None:
         mixture = self._treatment_mixture(sample)
@@ -89,8 +89,9 @@ class Response(Learner):
         super().__init__(settings)
         self.network, self.unbiased = network, unbiased
 
-    def residuals(self, mixture: Tensor, x: Tensor, y: Tensor, draws: int) -> Tensor:
+    def residuals(self, batch: tuple[Tensor, ...], draws: int) -> Tensor:
         """Y - g at independent draws of the treatment: (draws, n)."""
+        mixture, x, y = batch
         weight, mean, sd = mixture.permute(1, 2, 0)
         pick = (torch.rand(draws, 1, len(y), device=y.device) > weight[:-1]).sum(1)
         t = torch.addcmul(
@@ -100,12 +101,12 @@ class Response(Learner):
         return y - self.network(inputs).view(draws, -1)
 
     def loss(self, *batch: Tensor) -> Tensor:
-        residual = self.residuals(*batch, draws=2)
+        residual = self.residuals(batch, draws=2)
         return (residual * residual.detach().flip(0) if self.unbiased else residual.square()).mean()
 
     def score(self, *held_out: Tensor) -> dict[str, Tensor]:
         """The unbiased loss from eight draws, the same ones at every round."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
-            residual = self.residuals(*held_out, draws=8)
+            residual = self.residuals(held_out, draws=8)
         return {"loss": (residual.mean(0).square() - residual.var(0) / 8).mean()}

@@ -10,7 +10,7 @@ from viv.backbones.base import Backbone
 from viv.data.sample import Array, Sample
 from viv.learning.networks import CHUNK, MLP, tensor
 from viv.learning.training import Learner, Neural
-from viv.settings import Count, Positive, Widths
+from viv.settings import Count, Positive, Weight, Widths
 
 
 @dataclass(kw_only=True, eq=False)
@@ -33,7 +33,8 @@ class DFIV(Neural, Backbone):
     widths: Widths = (48, 24)
     treatment_widths: Widths = (16, 3)
     covariate_widths: Widths = (32, 32, 8)
-    ridge: Positive = 0.03
+    weight_decay: Weight = 0.04
+    ridge: Positive = 0.015
     inner_steps: Count = 1
     split: bool = False
     batch_norm: bool = False

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+import torch.nn.functional as F
+from pydantic import NonNegativeInt
 from torch import Tensor
 
 from viv.backbones.network import NetworkBackbone
@@ -18,35 +20,39 @@ TEST_FUNCTIONS = 64
 
 @dataclass(kw_only=True, eq=False)
 class GameBackbone(NetworkBackbone):
-    """min over g, max over f of E[f(Z, X) (Y - g(T, X))] - penalty(f).
+    """min over g, max over f of E[f(Z, X) (Y - g(T, X))] - E[w f^2].
 
     The state to keep is picked by the held-out violation of the moments, which the true g
     minimises however strong the confounding.
 
     critic_widths, critic_rate: the critic's hidden layers and learning rate.
-    critic_steps: critic steps for each step of the response.
-    optimistic: use optimistic Adam (Daskalakis et al. 2018), which damps the game's cycling.
+    critic_features: the size of the critic's last layer. Departure: that layer is solved
+        exactly in each batch, which ends the game's cycling and so needs far fewer steps.
+        With 1, the critic is a plain network as in the sources.
+    critic_steps: critic steps before each step of the response; with 0 both move at once.
+    optimistic: use optimistic Adam (Daskalakis et al. 2018).
     """
 
-    steps: Count = 1100
-    batch_size: Count = 512
-    widths: Widths = (32, 32)
-    learning_rate: Positive = 0.01
-    averaging: Share = 0.15
+    steps: Count = 650
     critic_widths: Widths = (32, 32)
-    critic_rate: Positive = 0.02
-    critic_steps: Count = 1
-    betas: tuple[Share, Share] = (0.5, 0.99)
+    critic_rate: Positive = 0.005
+    critic_steps: NonNegativeInt = 0
+    critic_features: Count = 24
+    betas: tuple[Share, Share] = (0.9, 0.99)
     optimistic: bool = True
     input_dropout: Share = 0.0
 
     @abstractmethod
-    def _penalty(self, critic: Tensor, residual: Tensor) -> Tensor: ...
+    def _weight(self, residual: Tensor) -> Tensor:
+        """w in the critic's penalty E[w f^2]."""
 
     def _fit(self, sample: Sample) -> None:
         response = self._new_response(sample, input_dropout=self.input_dropout)
         critic = self._exogenous(
-            sample, widths=self.critic_widths, input_dropout=self.input_dropout
+            sample,
+            self.critic_features,
+            widths=self.critic_widths,
+            input_dropout=self.input_dropout,
         )
         Game(self, response, critic).fit(sample.tx, sample.zx, sample.y[:, None], name="game")
 
@@ -76,25 +82,45 @@ class Game(Learner):
         if self.held_out:
             self.basis = _test_functions(self.held_out[1])
 
+    def best_response(self, zx: Tensor, residual: Tensor) -> Tensor:
+        """The critic's value at each row."""
+        features = self.critic(zx)
+        if features.shape[1] == 1:
+            return features
+        features = F.pad(features, (0, 1), value=1.0)
+        with torch.no_grad():
+            gram = (features * self.settings._weight(residual)).T @ features
+            gram.diagonal().mul_(1.001).add_(1e-8)
+            solved = features @ torch.linalg.inv_ex(2 * gram)[0]
+            # Each row gets the last layer that the other rows ask for.
+            layers = residual.T @ solved - solved * residual
+        return (features * layers).sum(1, keepdim=True)
+
     def critic_loss(self, critic: Tensor, residual: Tensor) -> Tensor:
-        return self.settings._penalty(critic, residual) - (critic * residual).mean()
+        return (critic * (self.settings._weight(residual) * critic - residual)).mean()
 
     def loss(self, *batch: Tensor) -> Tensor:
         """Both players' losses in one, each with the other's output held fixed."""
         tx, zx, y = batch
-        residual, critic = y - self.response(tx), self.critic(zx)
+        residual = y - self.response(tx)
+        critic = self.best_response(zx, residual.detach())
         return (critic.detach() * residual).mean() + self.critic_loss(critic, residual.detach())
 
+    def take_turns(self, tx: Tensor, zx: Tensor, y: Tensor) -> Tensor:
+        """The player who waits has no dropout."""
+        optimizer = self.trainer.optimizers[0]
+        self.response.training = False
+        residual = (y - self.response(tx)).detach()
+        for _ in range(self.settings.critic_steps):
+            self.descend(optimizer, self.critic_loss(self.best_response(zx, residual), residual))
+        self.response.training, self.critic.training = True, False
+        critic = self.best_response(zx, residual).detach()
+        self.critic.training = True
+        return self.descend(optimizer, (critic * (y - self.response(tx))).mean())
+
     def step(self, *batch: Tensor) -> Tensor:
-        tx, zx, y = batch
         before = self.position.clone()
-        if self.settings.critic_steps > 1:
-            residual = (y - self.response(tx)).detach()
-            for _ in range(self.settings.critic_steps - 1):
-                self.descend(
-                    self.trainer.optimizers[0], self.critic_loss(self.critic(zx), residual)
-                )
-        loss = super().step(*batch)
+        loss = self.take_turns(*batch) if self.settings.critic_steps else super().step(*batch)
         if self.settings.optimistic:
             move = self.position - before
             self.position.add_(move - self.last_move)

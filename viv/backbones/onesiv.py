@@ -10,7 +10,7 @@ from viv.backbones.network import NetworkBackbone
 from viv.data.sample import Sample
 from viv.learning.networks import MLP
 from viv.learning.training import Learner
-from viv.settings import Positive
+from viv.settings import Count, Positive
 
 
 @dataclass(kw_only=True, eq=False)
@@ -22,6 +22,7 @@ class OneSIV(NetworkBackbone):
     smooths an effect that is nonlinear in T.
     """
 
+    steps: Count = 650
     outcome_weight: Positive = 0.002
 
     def _fit(self, sample: Sample) -> None:

@@ -2,6 +2,7 @@
 
 from viv.data.benchmark import Benchmark, Replication, Simulation
 from viv.data.demands import Demands
+from viv.data.designs import Spread
 from viv.data.sample import Sample
 from viv.data.shapes import Shapes
 from viv.data.twins import Twins, TwinsSynthetic
@@ -13,6 +14,7 @@ __all__ = [
     "Sample",
     "Shapes",
     "Simulation",
+    "Spread",
     "Twins",
     "TwinsSynthetic",
 ]

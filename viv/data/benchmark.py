@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from viv.data.sample import Array, Sample, zscore
+from viv.data.sample import Array, Sample, central_grid, zscore
 from viv.settings import Configurable
 
 
@@ -43,7 +43,7 @@ class Simulation:
         Row i is scored at the i-th of n evenly spaced treatments between the 2.5th and
         97.5th percentile. The paper z-scores that grid and its truth anew.
         """
-        grid = np.linspace(*np.percentile(self.t, [2.5, 97.5]), len(self.t))
+        grid = central_grid(self.t, len(self.t))
         truth = Truth(
             g=self.g,
             u=self.u[rows],

@@ -41,7 +41,7 @@ def interpret(
             spelled[name] = text
         else:
             columns[name] = labels(column)
-    mark = decimal or _decimal_mark(spelled)
+    mark = decimal or _decimal_mark(spelled, table.attrs.get("comma_likely", False))
     columns |= {name: _numbers(name, text, mark) for name, text in spelled.items()}
     return pd.DataFrame({name: columns[name] for name in table}, index=table.index, copy=False)
 
@@ -59,7 +59,10 @@ def labels(column: pd.Series) -> pd.Series:
 
 
 def _text(column: pd.Series) -> pd.Series:
+    """Cells without padding, and without the quotes that a CSV parser leaves after padding."""
     text = column.astype("str").str.strip()
+    if text.str.startswith('"').any():
+        text = text.str.replace(r'^"([^"]*)"$', r"\1", regex=True)
     return text.mask(text.isin(MISSING))
 
 
@@ -85,7 +88,8 @@ def _spread(text: pd.Series) -> pd.Series:
     return cells.iloc[:: max(1, len(cells) // 2000)]
 
 
-def _decimal_mark(spelled: dict[Any, pd.Series]) -> Decimal:
+def _decimal_mark(spelled: dict[Any, pd.Series], comma_likely: bool) -> Decimal:
+    """1,234 is always in doubt. So is 1.234 where decimal commas are likely, as with semicolons."""
     votes = {".": 0, ",": 0}
     doubtful = None
     for name, text in spelled.items():
@@ -93,12 +97,12 @@ def _decimal_mark(spelled: dict[Any, pd.Series]) -> Decimal:
         point, comma = (cells.str.fullmatch(PATTERNS[mark]) for mark in votes)
         votes["."] += int((point & ~comma).sum())
         votes[","] += int((comma & ~point).sum())
-        either = cells[point & comma & cells.str.contains(",", regex=False)]
+        either = cells[point & comma & cells.str.contains("[.,]" if comma_likely else ",")]
         if len(either):
             doubtful = name, either.iloc[0]
     if doubtful and not any(votes.values()):
         raise InputError(
-            f"Column {doubtful[0]!r} holds {doubtful[1]!r}, where the comma may mark decimals or "
+            f"Column {doubtful[0]!r} holds {doubtful[1]!r}, where the mark may be for decimals or "
             "thousands. Set decimal to ',' or '.'."
         )
     return "," if votes[","] > votes["."] else "."

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
-from viv.data.benchmark import Simulation
-from viv.data.demands import Demands
+from viv.data.benchmark import Benchmark, Simulation
+from viv.data.demands import Demands, Rows
 from viv.data.sample import Array
 
 Rng = np.random.Generator
@@ -115,3 +116,15 @@ DESIGNS = {
         noise_spread=lambda x: np.exp(0.6 * x[:, 1]),
     ),
 }
+
+
+@dataclass(kw_only=True, eq=False)
+class Spread(Benchmark):
+    """The first design as a benchmark of any size: a linear effect, and a treatment whose
+    spread follows the first covariate."""
+
+    n: Rows = 5_000
+    covariates: Annotated[int, Field(ge=2, le=2_000)] = 10
+
+    def simulate(self, rng: Rng) -> Simulation:
+        return Design("identified", self.n, self.covariates).simulate(rng)

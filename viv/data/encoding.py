@@ -52,7 +52,8 @@ class Encoder(Storable):
         self.columns_ = [self._describe(str(name), column) for name, column in table.items()]
         if len(self.names) > MAX_COLUMNS:
             raise InputError(
-                f"The {self.role} encode to {len(self.names):,} columns; the limit is {MAX_COLUMNS:,}."
+                f"The {self.role} encode to {len(self.names):,} columns; the limit is "
+                f"{MAX_COLUMNS:,}."
             )
         matrix = self._encode(table)
         self._learn_scale(matrix)
@@ -68,7 +69,8 @@ class Encoder(Storable):
             table = table[names]
         if table.shape[1] != len(names):
             raise InputError(
-                f"The model was fitted with {len(names)} columns of {self.role}, but got {table.shape[1]}."
+                f"The model was fitted with {len(names)} columns of {self.role}, but got "
+                f"{table.shape[1]}."
             )
         categorical = [column.name for column in self.columns_ if column.levels is not None]
         return self._scale(self._encode(self._clean(table.set_axis(names, axis=1), categorical)))
@@ -131,8 +133,10 @@ class Encoder(Storable):
         levels = sorted(column.unique())
         if len(levels) > max(20, len(column) / 4):
             raise InputError(
-                f"Column {name!r} has {len(levels):,} different values in {len(column):,} rows, such as "
-                f"{levels[0]!r}, so it looks like an identifier and not a category. Leave it out, or "
+                f"Column {name!r} has {len(levels):,} different values in {len(column):,} rows, "
+                "such as "
+                f"{levels[0]!r}, so it looks like an identifier and not a category. Leave it out, "
+                "or "
                 "make it a number."
             )
         return Column(name, levels)

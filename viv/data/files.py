@@ -40,7 +40,8 @@ def read_file(path: Path, wanted: Sequence[str], encoding: str, sheet: str | Non
         raise
     except UnicodeError:
         raise InputError(
-            f"{path} is not {encoding} text. Save it as UTF-8, or set encoding, for instance to cp1252 or utf-16."
+            f"{path} is not {encoding} text. Save it as UTF-8, or set encoding, for instance to "
+            "cp1252 or utf-16."
         ) from None
     except (OSError, ValueError, LookupError, BadZipFile, csv.Error, struct.error) as error:
         raise InputError(f"{path} cannot be read: {error}") from None
@@ -102,7 +103,9 @@ def _delimited(path: Path, wanted: Sequence[str], encoding: str) -> pd.DataFrame
         if "invalid UTF8" in str(error):
             raise UnicodeError from None
         raise
-    return _without_blank_rows(table.to_pandas().set_axis(header, axis=1))
+    cells = _without_blank_rows(table.to_pandas().set_axis(header, axis=1))
+    cells.attrs["comma_likely"] = mark == ";"
+    return cells
 
 
 def _excel(path: Path, wanted: Sequence[str], sheet: str | None) -> pd.DataFrame:
@@ -111,7 +114,7 @@ def _excel(path: Path, wanted: Sequence[str], sheet: str | None) -> pd.DataFrame
             raise unknown("sheet", sheet, book.sheet_names)
         found = {}
         for name in book.sheet_names if sheet is None else [sheet]:
-            top = book.parse(name, header=None, nrows=HEADER_SEARCH, na_filter=False)
+            top = pd.read_excel(book, name, header=None, nrows=HEADER_SEARCH, na_filter=False)
             ranks = [_matches(row, wanted) for row in top.to_numpy()] or [(0, 0)]
             found[name] = max(ranks), ranks.index(max(ranks))
         if len(whole := [name for name, (rank, _) in found.items() if rank[0] == len(wanted)]) > 1:
@@ -119,8 +122,8 @@ def _excel(path: Path, wanted: Sequence[str], sheet: str | None) -> pd.DataFrame
                 f"The sheets {whole} of {path} all hold these columns. Set sheet to one of them."
             )
         best = max(found, key=lambda name: found[name][0])
-        cells = book.parse(
-            best, header=None, skiprows=found[best][1], dtype=object, na_filter=False
+        cells = pd.read_excel(
+            book, best, header=None, skiprows=found[best][1], dtype=object, na_filter=False
         )
     if cells.empty:
         raise InputError(f"{path} is empty.")

@@ -50,6 +50,12 @@ class Sample:
         return np.sort(np.random.default_rng(seed).choice(len(self), limit, replace=False))
 
 
+def central_grid(values: Array, points: int) -> Array:
+    """Evenly spaced points from the 2.5th to the 97.5th percentile."""
+    low, high = np.percentile(values, [2.5, 97.5])
+    return np.linspace(low, high, points)
+
+
 def zscore(values: Array) -> Array:
     """Centre and scale along the first axis. A constant column becomes zeros."""
     sd = values.std(axis=0)

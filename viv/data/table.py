@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from viv.errors import InputError, unknown
 from viv.settings import Configurable, Text
 from viv.storage import PathLike, Storable
 
-Source = pd.DataFrame | PathLike
+Source: TypeAlias = pd.DataFrame | PathLike
 Name = Annotated[Text, BeforeValidator(lambda name: None if name is None else tidy_name(name))]
 Names = Annotated[
     tuple[Name, ...],
@@ -123,5 +123,6 @@ def _refuse_totals(table: pd.DataFrame) -> None:
             and np.isclose(values[-1], values[:-1].sum(), rtol=1e-4)
         ):
             raise InputError(
-                f"The last value of column {name!r} is the sum of the others. Remove the row of totals."
+                f"The last value of column {name!r} is the sum of the others. Remove the row of "
+                "totals."
             )

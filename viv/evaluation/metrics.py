@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from viv.data.benchmark import Replication, Split
-from viv.data.sample import Array, zscore
+from viv.data.sample import Array, central_grid, zscore
 from viv.learning.linear import quantile_knots, residualize, slopes, spline_basis
 
 Function = Callable[[Array, Array], Array]
@@ -53,7 +53,7 @@ def instrument_corr_u(z: Array, split: Split) -> float:
 def curves(g: Function, split: Split) -> dict[str, list[float]]:
     """The dose-response curve, and the paper's view: grid predictions in order of the truth."""
     truth, x = split.truth, split.sample.x
-    doses = np.linspace(*np.percentile(split.sample.t, [2.5, 97.5]), CURVE_POINTS)
+    doses = central_grid(split.sample.t, CURVE_POINTS)
     rows = x[:CURVE_ROWS]
     t, tiled = np.repeat(doses, len(rows)), np.tile(rows, (CURVE_POINTS, 1))
     ranked = np.argsort(truth.paper_target)[np.linspace(0, len(x) - 1, 1000).astype(int)]

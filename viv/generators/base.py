@@ -32,6 +32,11 @@ class Generator(Estimator, ABC):
     def _transform(self, sample: Sample) -> Array:
         """The instruments, of shape (n, k)."""
 
+    @classmethod
+    def require_covariates(cls, count: int) -> None:
+        if cls.needs_covariates and not count:
+            raise InputError(f"{cls.__name__} builds its instrument from covariates, but has none.")
+
     def fit(self, y: Any, t: Any, *, x: Any = None, z: Any = None) -> Self:
         name = type(self).__name__
         if (z is not None) != self.needs_instrument:
@@ -39,8 +44,7 @@ class Generator(Estimator, ABC):
                 f"{name} {'needs the real' if z is None else 'takes no'} instrument z."
             )
         sample = self._encode_training(y, t, x, z)
-        if self.needs_covariates and not sample.x.any():
-            raise InputError(f"{name} builds its instrument from covariates, and there are none.")
+        self.require_covariates(int(sample.x.any(axis=0).sum()))
         with self._fitting():
             self._fit(sample)
         return self

@@ -64,6 +64,14 @@ class Heads:
                 columns.append(key if head.levels is None else np.searchsorted(head.levels, key))
         return np.column_stack(columns)
 
+    def covariates(self, targets: Array) -> Array:
+        """X as the encoders see it, with an indicator for every level of a categorical column."""
+        columns = [
+            column if head.levels is None else column[:, None] == np.arange(len(head.levels))
+            for head, column in zip(self.roles[0], targets.T, strict=False)
+        ]
+        return np.column_stack([targets[:, :0], *columns])
+
     def __call__(self, outputs: Tensor, targets: Tensor) -> list[Tensor]:
         """The losses of X, T and Y, from the three decoders' outputs."""
         columns = iter(targets.T)

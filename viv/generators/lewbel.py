@@ -156,7 +156,8 @@ def _strength(model: LinearIV, r: Array, drivers: Array) -> Check:
     f, size = model.effective_f(), explained(r**2 / r.var(), drivers)[2]
     passed = f > 15 and size > 0.2
     meaning = (
-        f"The treatment's variance changes by about {size:.0%} with the covariates (effective F {f:.1f}), "
+        f"The treatment's variance changes by about {size:.0%} with the covariates (effective F "
+        f"{f:.1f}), "
         f"which is {'enough' if passed else 'too little'} to build instruments from."
     )
     return Check(
@@ -175,9 +176,15 @@ def _additive(r: Array, spread: Array, mean: Array) -> Check:
     )
     p_value = stats.skewtest(r).pvalue
     passed = p_value > 0.001 or abs(skew) < 0.3 or follows * np.sign(skew) < 0.85
-    meaning = "The treatment does not look like a transform, such as the exponential, of a simpler variable."
+    meaning = (
+        "The treatment does not look like a transform, such as the exponential, of a simpler "
+        "variable."
+    )
     if not passed:
-        meaning = "The treatment is skewed and its spread follows its level, which breaks the assumption. Try its logarithm."
+        meaning = (
+            "The treatment is skewed and its spread follows its level, which breaks the "
+            "assumption. Try its logarithm."
+        )
     return Check("additive treatment", skew, p_value, passed, "rejected", meaning)
 
 

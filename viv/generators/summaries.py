@@ -22,7 +22,7 @@ from viv.learning.linear import (
 )
 from viv.learning.networks import MLP
 from viv.learning.training import MAX_HELD_OUT, Learner, Neural
-from viv.settings import Count, Weight, Widths
+from viv.settings import Count, Weight
 from viv.storage import Storable
 
 FOLDS = 5
@@ -51,7 +51,6 @@ class Summarizing(Neural):
     max_rows: fit on a random subset of at most this many rows. Past it, the interval would
         be narrower than the model is exact."""
 
-    widths: Widths = (32, 32)
     steps: Count = 800
     batch_size: Count = 192
     weight_decay: Weight = 0.005
@@ -146,7 +145,10 @@ class CrossFit(Learner):
         fit = (
             0.3 * weight * residual.square() + residual.detach().abs() * precision + log_spread
         ).sum() / len(batch[0])
-        uses = torch.cat([self.network.layers[0][0], 3 * self.network.linear], -1)  # type: ignore[operator]
+        paths = [self.network.layers[0][0]] + (
+            [] if self.network.linear is None else [3 * self.network.linear]
+        )
+        uses = torch.cat(paths, -1)
         sparsity = self.settings.sparsity * min(1, self.sizes[-1] / 10) / len(self.rows[0]) ** 0.5
         return (fit + sparsity * uses.norm(dim=-1).sum()) / FOLDS
 

@@ -12,7 +12,7 @@ from viv.data.sample import Array, Sample
 from viv.generators.base import Generator
 from viv.generators.heads import Heads
 from viv.learning.training import Learner, Neural, clear_gradients
-from viv.settings import Count, Positive, Weight, Widths
+from viv.settings import Count, Positive, Weight
 
 BLOCKS = "ZCAU"
 ENCODER_INPUTS = ("t", "xty", "xy", "ty")
@@ -40,8 +40,7 @@ class VIV(Neural, Generator):
     reads = "T (its encoder is trained with X and Y)"
     assumes = "No identifying assumption: Z is T plus noise, and inherits T's confounding."
 
-    widths: Widths = (32, 32)
-    steps: Count = 1000
+    steps: Count = 800
     batch_size: Count = 128
     learning_rate: Positive = 0.015
     weight_decay: Weight = 0.0
@@ -59,14 +58,14 @@ class VIV(Neural, Generator):
 
     def _fit(self, sample: Sample) -> None:
         heads = Heads(sample, self.x_.spans, self.learn_variance)
-        learner = Autoencoder(self, sample.x.shape[1], heads)
-        learner.fit(
-            np.column_stack([sample.t, sample.y, sample.x]), heads.targets(sample), name="viv"
-        )
+        targets = heads.targets(sample)
+        observed = np.column_stack([sample.t, sample.y, heads.covariates(targets)])
+        learner = Autoencoder(self, observed.shape[1] - 2, heads)
+        learner.fit(observed, targets, name="viv")
         self.encoders_ = learner.encoders
 
     def _transform(self, sample: Sample) -> Array:
-        inputs = np.zeros((len(sample), 2 + sample.x.shape[1]), np.float32)
+        inputs = np.zeros((len(sample), self.encoders_.options["sizes"][0]), np.float32)
         inputs[:, 0] = sample.t
         mean, log_sd = np.split(self.encoders_.predict(inputs)[0], 2, axis=1)
         # A stream of its own: a user's simulation may well have drawn from default_rng(seed).

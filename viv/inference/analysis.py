@@ -8,7 +8,7 @@ import pandas as pd
 
 from viv.backbones import Backbone
 from viv.data.encoding import Encoder
-from viv.data.sample import Array, Sample
+from viv.data.sample import Array, Sample, central_grid
 from viv.data.table import Roles, complete_rows
 from viv.errors import InputError
 from viv.generators import Auto, Generator, IdentifiedGenerator
@@ -24,7 +24,8 @@ CURVE_ROWS = 2_000
 EVERYTHING = (-np.inf, np.inf)
 ADVICE = (
     "What would help: a real instrument, covariates that change how widely the treatment varies, "
-    "or more rows. The sensitivity curve shows how much confounding would overturn the naive estimate."
+    "or more rows. The sensitivity curve shows how much confounding would overturn the naive "
+    "estimate."
 )
 
 
@@ -46,7 +47,8 @@ class Analysis:
     def __init__(self, table: pd.DataFrame, roles: Roles, errors: Errors) -> None:
         if errors not in ("robust", "classical"):
             raise InputError(
-                f"errors must be 'robust' or 'classical', not {errors!r}. Set cluster for clustered errors."
+                f"errors must be 'robust' or 'classical', not {errors!r}. Set cluster for "
+                "clustered errors."
             )
         self.roles, self.total, self.rows = roles, len(table), complete_rows(table)
         self.y, self.t, self.x = (
@@ -68,10 +70,7 @@ class Analysis:
             )
         if generator.needs_instrument and not self.roles.instruments:
             raise InputError(f"{type(generator).__name__} needs instruments.")
-        if generator.needs_covariates and not self.roles.covariates:
-            raise InputError(
-                f"{type(generator).__name__} builds its instrument from covariates, and there are none."
-            )
+        generator.require_covariates(len(self.roles.covariates))
 
     def conclude(self, generator: Generator) -> Conclusion:
         self.check(generator)
@@ -83,7 +82,10 @@ class Analysis:
             )
         z = generator.fit(self.y, self.t, x=self.x).transform(self.y, self.t, x=self.x)
         name = type(generator).__name__.lower()
-        explanation = f"Nothing in the data can confirm this instrument, so the effect has no bounds. {generator.assumes}"
+        explanation = (
+            "Nothing in the data can confirm this instrument, so the effect has no bounds. "
+            f"{generator.assumes}"
+        )
         answer = Answer(np.nan, EVERYTHING, np.nan, self.linear.sensitivity(), []).scaled(self.unit)
         return Conclusion(answer, "unverified", name, explanation, {}, z)
 
@@ -136,7 +138,10 @@ class Analysis:
 
     def _from_instruments(self) -> Conclusion:
         answer = answer_with_instruments(self.linear).scaled(self.unit)
-        assumed = "No check speaks against the instruments. That they affect the outcome only through the treatment remains an assumption."
+        assumed = (
+            "No check speaks against the instruments. That they affect the outcome only through "
+            "the treatment remains an assumption."
+        )
         explanation = answer.failure.meaning if answer.failure else assumed
         return Conclusion(
             answer,
@@ -151,7 +156,10 @@ class Analysis:
         answer, attempts = generator.answer_, generator.attempts_
         if not answer.failure:
             source = getattr(generator, "chosen_", generator)
-            explanation = f"No check speaks against the assumptions, though not every violation can be seen in the data. Assumed: {source.assumes}"
+            explanation = (
+                "No check speaks against the assumptions, though not every violation can be seen "
+                f"in the data. Assumed: {source.assumes}"
+            )
             return Conclusion(
                 answer,
                 "supported",
@@ -180,7 +188,8 @@ class Analysis:
     def _require_rows(self, least: int) -> None:
         if len(self.rows) < least:
             raise InputError(
-                f"Too few rows: {len(self.rows)} of {self.total} are complete, and at least {least} are needed."
+                f"Too few rows: {len(self.rows)} of {self.total} are complete, and at least "
+                f"{least} are needed."
             )
 
     def _clusters(self) -> Array | None:
@@ -189,7 +198,8 @@ class Analysis:
         codes, levels = pd.factorize(self.rows[self.roles.cluster])
         if len(levels) < (least := max(5, 2 * len(self.roles.instruments) + 1)):
             raise InputError(
-                f"Column {self.roles.cluster!r} has {len(levels)} clusters, and at least {least} are needed."
+                f"Column {self.roles.cluster!r} has {len(levels)} clusters, and at least {least} "
+                "are needed."
             )
         return codes
 
@@ -214,11 +224,7 @@ class Analysis:
 
     def _doses(self) -> Array:
         levels = self.t.unique()
-        return (
-            np.sort(levels)
-            if len(levels) <= 10
-            else np.linspace(*np.percentile(self.t, [2.5, 97.5]), 25)
-        )
+        return np.sort(levels) if len(levels) <= 10 else central_grid(self.t, 25)
 
     def _means(self, model: Backbone, doses: Array) -> list[float]:
         x = self.x.sample(min(CURVE_ROWS, len(self.x)), random_state=0)

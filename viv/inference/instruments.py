@@ -28,7 +28,8 @@ def answer_with_instruments(model: LinearIV) -> Answer:
             p_value,
             p_value < 0.05,
             "unidentified",
-            f"The instruments {'predict' if p_value < 0.05 else 'do not clearly predict'} the treatment, given the covariates.",
+            f"The instruments {'predict' if p_value < 0.05 else 'do not clearly predict'} the "
+            "treatment, given the covariates.",
         ),
         Check(
             "effective F",
@@ -36,7 +37,8 @@ def answer_with_instruments(model: LinearIV) -> Answer:
             p_value,
             effective >= WEAK,
             "unidentified",
-            f"By the rule that the effective F should reach {WEAK}, the instruments are {strength}.",
+            f"By the rule that the effective F should reach {WEAK}, the instruments are "
+            f"{strength}.",
         ),
     ]
     if model.count > 1:
@@ -45,7 +47,10 @@ def answer_with_instruments(model: LinearIV) -> Answer:
         meaning = (
             "The instruments agree on the effect."
             if agree
-            else "The instruments disagree: one is invalid, or they move people with different effects."
+            else (
+                "The instruments disagree: one is invalid, or they move people with different "
+                "effects."
+            )
         )
         checks.append(Check("over-identification", statistic, p_value, agree, "rejected", meaning))
     return Answer(estimate.effect, interval, model.ols().effect, model.sensitivity(), checks)

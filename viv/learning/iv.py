@@ -66,12 +66,8 @@ class LinearIV:
         from linearmodels.iv import IVGMM
 
         kind, options = self._kind()
-        j = (
-            IVGMM(self.y, None, self.t, self.z, weight_type=kind, **options)
-            .fit(cov_type="unadjusted")
-            .j_stat
-        )
-        return float(j.stat), float(j.pval)
+        fit: Any = IVGMM(self.y, None, self.t, self.z, weight_type=kind, **options).fit()
+        return float(fit.j_stat.stat), float(fit.j_stat.pval)
 
     def robust_set(self, level: float = 0.95) -> Intervals:
         """The Anderson-Rubin set, which holds its level however weak the instruments are.

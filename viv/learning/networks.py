@@ -77,7 +77,7 @@ class MLP(nn.Module, Storable):
             hidden = affine(bias, hidden, weight)
             if index in options["batch_norm"]:
                 hidden = self.norms[str(index)](hidden)
-        return affine(hidden, inputs, self.linear) if options["skip"] else hidden
+        return hidden if (linear := self.linear) is None else affine(hidden, inputs, linear)
 
     @torch.no_grad()
     def predict(self, inputs: Array) -> Array:

@@ -47,7 +47,7 @@ class Neural(Estimator):
     accelerator: where training runs. A fitted model lives on the CPU.
     """
 
-    widths: Widths = (48, 48)
+    widths: Widths = (32, 32)
     activation: Activation = "silu"
     init: Init = "spread"
     dropout: Share = 0.0
@@ -71,7 +71,7 @@ class Neural(Estimator):
         self, inputs: int, outputs: int, widths: Iterable[int] | None = None, **options: Any
     ) -> MLP:
         sizes = [inputs, *(self.widths if widths is None else widths), outputs]
-        shared = {
+        shared: dict[str, Any] = {
             "activation": self.activation,
             "init": self.init,
             "dropout": self.dropout,
@@ -92,6 +92,7 @@ class Learner(pl.LightningModule):
         self.automatic_optimization = False
         self.settings = settings
         self.curves: Curves = {}
+        self.cursor = 0
         self.watched: dict[str, Tensor] = {}
 
     def loss(self, *batch: Tensor) -> Tensor:
@@ -179,7 +180,6 @@ class Learner(pl.LightningModule):
     def on_train_start(self) -> None:
         self.rows = [column.to(self.device) for column in self.rows]
         self.held_out = [column.to(self.device) for column in self.held_out]
-        self.cursor = 0
         self.rates = [
             (group, group["lr"]) for each in self.trainer.optimizers for group in each.param_groups
         ]
@@ -233,7 +233,7 @@ class Learner(pl.LightningModule):
             _assign(self.live, current)
             self.train()._record(step, {f"val_{key}": value for key, value in scores.items()})
             self.best = min(self.best, float(scores["loss"]))
-            if float(scores["loss"]) > self.best + 3 / len(self.held_out[0]):
+            if float(scores["loss"]) > self.best + 8 / len(self.held_out[0]):
                 return
         self.kept = _copy(self.average)
 
@@ -241,7 +241,8 @@ class Learner(pl.LightningModule):
         for key, value in values.items():
             if not value.isfinite():
                 raise FitError(
-                    f"{type(self.settings).__name__}: {key} is not finite by step {step}. Try a lower learning_rate."
+                    f"{type(self.settings).__name__}: {key} is not finite by step {step}. Try a "
+                    "lower learning_rate."
                 )
             self.curves.setdefault(key, []).append((step, float(value)))
 

@@ -56,7 +56,8 @@ def _run_benchmarks(
         runs = store.runs(wanted[0].instrument if len(wanted) == 1 and not report else None)
         pending = _pending(wanted, runs, redo_before)
         terminal.say(
-            f"{len(wanted)} cells: {len(wanted) - len(pending)} already finished, {len(pending)} to run."
+            f"{len(wanted)} cells: {len(wanted) - len(pending)} already finished, {len(pending)} "
+            "to run."
         )
         if pending and cluster:
             cluster.run(_batches(pending, 1), options.folder, redo_before)
@@ -118,7 +119,8 @@ def _run_locally(
                 advance(futures[future])
         except BrokenExecutor:
             sys.exit(
-                "A worker was killed, perhaps for lack of memory. Run the same command to go on, with fewer workers if need be."
+                "A worker was killed, perhaps for lack of memory. Run the same command to go on, "
+                "with fewer workers if need be."
             )
 
 
@@ -129,7 +131,8 @@ def _open_ui(options: Options) -> None:
         terminal.say(f"The runs are on the server at {store.uri}.")
         return
     terminal.say(
-        f"MLflow UI: http://127.0.0.1:{os.environ.get('MLFLOW_PORT', 5000)}/#/experiments/{store.experiment}/runs"
+        "MLflow UI: "
+        f"http://127.0.0.1:{os.environ.get('MLFLOW_PORT', 5000)}/#/experiments/{store.experiment}/runs"
     )
     lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
     command = [

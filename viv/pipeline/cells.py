@@ -63,8 +63,12 @@ class Part:
     settings: dict[str, Any]
     given: dict[str, Any]
 
+    @cached_property
+    def cls(self) -> Any:
+        return get_class(self.target)
+
     def build(self, **extra: Any) -> Any:
-        return get_class(self.target)(**self.settings | extra)
+        return self.cls(**self.settings | extra)
 
     @cached_property
     def identity(self) -> str:
@@ -74,8 +78,8 @@ class Part:
             self.target,
             self.settings,
             versions(),
-            _source("viv"),
-            _source(self.target.partition(".")[0]),
+            source_digest("viv"),
+            source_digest(self.target.partition(".")[0]),
         )
 
 
@@ -110,7 +114,7 @@ class Cell:
 
     @property
     def is_benchmark(self) -> bool:
-        return issubclass(get_class(self.dataset.target), Benchmark)
+        return issubclass(self.dataset.cls, Benchmark)
 
     def config(self) -> str:
         parts = {
@@ -178,12 +182,15 @@ def plan(jobs: list[Job]) -> tuple[Options, list[Cell]]:
 
 def keyed(cells: list[Cell]) -> list[Keyed]:
     """Draw each data set once, which also shows early if one is missing."""
-    contents: dict[tuple[str, int], str] = {}
+    drawn: dict[tuple[str, int], tuple[str, int]] = {}
     result = {}
     for cell in cells:
-        if (draw := (cell.dataset.identity, cell.seed)) not in contents:
-            contents[draw] = _content(cell.data())
-        each = Keyed(cell, digest(draw, contents[draw], cell.generator.identity))
+        if (draw := (cell.dataset.identity, cell.seed)) not in drawn:
+            data = cell.data()
+            drawn[draw] = _content(data), data.train.sample.x.shape[1]
+        content, covariates = drawn[draw]
+        cell.generator.cls.require_covariates(covariates)
+        each = Keyed(cell, digest(draw, content, cell.generator.identity))
         result[each.key] = each
     return list(result.values())
 
@@ -217,7 +224,8 @@ def _part(role: str, description: str) -> Part:
         cls = get_class(target)
     except (ImportError, ValueError) as error:
         raise InputError(
-            f"{role}={name}: cannot import _target_ {target!r} ({error.__cause__ or error}). Is its folder on PYTHONPATH?"
+            f"{role}={name}: cannot import _target_ {target!r} ({error.__cause__ or error}). Is "
+            "its folder on PYTHONPATH?"
         ) from None
     if not issubclass(cls, ROLES[role]):
         raise InputError(f"{role}={name}: {target} is not a {ROLES[role].__name__}.")
@@ -245,7 +253,7 @@ def _content(data: Replication) -> str:
 
 
 @cache
-def _source(top_level: str) -> str:
+def source_digest(top_level: str) -> str:
     """A package's Python files, or a lone module and the files beside it, which it may import."""
     module = sys.modules[top_level]
     if hasattr(module, "__path__"):

@@ -8,7 +8,7 @@ from pathlib import Path
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import OverrideParseException
+from hydra.errors import HydraException
 from omegaconf import DictConfig
 
 from viv.pipeline.sweeper import reporting_errors
@@ -51,7 +51,7 @@ def _relaxed(argument: str) -> str:
     key, value = match.groups()
     try:
         OverridesParser.create().parse_override(argument)
-    except OverrideParseException:
+    except HydraException:
         if value.startswith("[") and value.endswith("]"):
             value = f"[{','.join(_quoted(item.strip()) for item in value[1:-1].split(','))}]"
         else:

@@ -62,7 +62,8 @@ class Store:
     def runs(self, instrument: str | None = None) -> list[Run]:
         """All runs, or those that share an instrument, newest first."""
         query = f"tags.instrument = '{instrument}'" if instrument else ""
-        found, token = [], None
+        found: list[Run] = []
+        token = None
         while True:
             page = self.client.search_runs(
                 [self.experiment], query, max_results=5000, page_token=token
@@ -120,7 +121,8 @@ class Store:
                 MlflowClient(f"sqlite:///{draft}").search_experiments()
         with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
             moved = connection.execute(
-                "SELECT experiment_id, artifact_location FROM experiments WHERE name = ? AND artifact_location != ?",
+                "SELECT experiment_id, artifact_location FROM experiments WHERE name = ? AND "
+                "artifact_location != ?",
                 (EXPERIMENT, self.artifacts),
             )
             for experiment, old in moved.fetchall():
@@ -129,7 +131,8 @@ class Store:
                     (self.artifacts, experiment),
                 )
                 connection.execute(
-                    "UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?) WHERE experiment_id = ?",
+                    "UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?) WHERE "
+                    "experiment_id = ?",
                     (old, self.artifacts, experiment),
                 )
 

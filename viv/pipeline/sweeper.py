@@ -53,9 +53,8 @@ class CellSweeper(Sweeper):
         @cache
         def compose(*overrides: str) -> tuple[Any, dict[str, str]]:
             config = loader.load_sweep_config(master, list(overrides))
-            plain = OmegaConf.to_container(
-                OmegaConf.masked_copy(config, [key for key in config if key != "hydra"])
-            )  # type: ignore[misc]
+            keys = [str(key) for key in config if key != "hydra"]
+            plain = OmegaConf.to_container(OmegaConf.masked_copy(config, keys))
             return plain, dict(config.hydra.runtime.choices)
 
         def job(overrides: list[str]) -> tuple[dict[str, Any], dict[str, str], list[str]]:
@@ -63,9 +62,9 @@ class CellSweeper(Sweeper):
             config, choices = compose(*_without(overrides, "seed", "backbone"))
             other, other_choices = compose(*_without(overrides, "seed", "generator", "dataset"))
             config = config | {"backbone": other["backbone"]}
-            config |= {
-                "seed": each.removeprefix("seed=") for each in overrides if each.startswith("seed=")
-            }
+            config["seed"] = dict(each.partition("=")[::2] for each in overrides).get(
+                "seed", config["seed"]
+            )
             return config, choices | {"backbone": other_choices["backbone"]}, overrides
 
         jobs = [job(each) for each in BasicSweeper.split_arguments(overrides, None)[0]]

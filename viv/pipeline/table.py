@@ -68,7 +68,8 @@ def run_tables(cells: list[Cell], options: Options) -> None:
             _describe(record, result, folder, cell.dataset.settings["upload"])
             record.curves = concluded[key][1] | result.backbone.curves_
             terminal.say(
-                f"{result.summary()}\n\nWritten to {folder}: {', '.join(sorted(file.name for file in folder.iterdir()))}\n"
+                f"{result.summary()}\n\nWritten to {folder}: "
+                f"{', '.join(sorted(file.name for file in folder.iterdir()))}\n"
             )
             rows.append(
                 (

@@ -39,7 +39,8 @@ def progress(total: int) -> Iterator[Callable[[list[Keyed]], None]]:
             if not console.is_terminal:
                 cell = batch[0].cell
                 console.out(
-                    f"[{bar.tasks[0].completed:.0f}/{total}] {cell.dataset.name}, {cell.generator.name}, seed {cell.seed}",
+                    f"[{bar.tasks[0].completed:.0f}/{total}] {cell.dataset.name}, "
+                    f"{cell.generator.name}, seed {cell.seed}",
                     highlight=False,
                 )
 
@@ -63,7 +64,8 @@ def show_results(results: pd.DataFrame) -> None:
     failed = results[results["status"] == "FAILED"]
     if len(failed):
         say(
-            f"{len(failed)} of {len(results)} cells FAILED. Each run holds its traceback, and the same command tries them again."
+            f"{len(failed)} of {len(results)} cells FAILED. Each run holds its traceback, and the "
+            "same command tries them again."
         )
     for row in failed.head(MAX_LINES).itertuples():
         say(f"  {row.dataset}/{row.generator}/{row.backbone}/seed{row.seed}: {row.error}")

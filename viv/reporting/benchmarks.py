@@ -37,14 +37,19 @@ class Section:
         return re.sub(
             r"\W",
             "_",
-            "_".join(filter(None, [base, self.preset != "default" and self.preset, variant])),
+            "_".join(
+                filter(None, [base, self.preset if self.preset != "default" else "", variant])
+            ),
         )
 
     @property
     def title(self) -> str:
         base = PAPER_TABLES[self.dataset][1] if self.is_paper else self.dataset
         return ", ".join(
-            filter(None, [base, self.preset != "default" and f"preset={self.preset}", self.variant])
+            filter(
+                None,
+                [base, f"preset={self.preset}" if self.preset != "default" else "", self.variant],
+            )
         )
 
     @property

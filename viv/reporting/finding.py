@@ -25,7 +25,8 @@ class Summary(str):
 def summarize(finding: Finding) -> Summary:
     facts, checks = _facts(finding), finding.checks.to_dict("records")
     lines = [
-        f"Effect of {finding.roles.treatment} on {finding.roles.outcome}: {finding.verdict.upper()}",
+        f"Effect of {finding.roles.treatment} on {finding.roles.outcome}: "
+        f"{finding.verdict.upper()}",
         "",
     ]
     lines += [
@@ -35,7 +36,8 @@ def summarize(finding: Finding) -> Summary:
     lines += ["", textwrap.fill(finding.explanation, WIDTH), ""]
     for check in checks:
         lines.append(
-            f"{'pass' if check['passed'] else 'FAIL'}  {check['method']}: {check['check']} (statistic {check['statistic']:.3g}, p = {check['p_value']:.2g})"
+            f"{'pass' if check['passed'] else 'FAIL'}  {check['method']}: {check['check']} "
+            f"(statistic {check['statistic']:.3g}, p = {check['p_value']:.2g})"
         )
         lines.append(textwrap.indent(textwrap.fill(check["meaning"], WIDTH - 6), " " * 6))
     summary = Summary("\n".join(lines).rstrip())

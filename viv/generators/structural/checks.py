@@ -80,8 +80,10 @@ def constant_noise(u: Array, drivers: Array) -> Check:
     statistic, p_value, size = explained(u**2, drivers)
     passed = p_value > LEVEL or size < 0.12
     meaning = (
-        f"The variance of the outcome's fitted noise changes by about {size:.0%} with the covariates, "
-        f"which {'is in line with' if passed else 'contradicts'} the constant variance that the model assumes."
+        f"The variance of the outcome's fitted noise changes by about {size:.0%} with the "
+        "covariates, "
+        f"which {'is in line with' if passed else 'contradicts'} the constant variance that the "
+        "model assumes."
     )
     return Check("constant noise", statistic, p_value, passed, "rejected", meaning)
 
@@ -104,7 +106,10 @@ def single_solution(posterior: Posterior) -> Check:
     low, high = posterior.rho_interval()
     rivals = posterior.rivals()
     passed = rivals < 0.1 and high - low < 0.8 and max(-low, high) < 0.88
-    meaning = f"The correlation of the treatment's residual with the confounder lies between {low:.2f} and {high:.2f}"
+    meaning = (
+        f"The correlation of the treatment's residual with the confounder lies between {low:.2f} "
+        f"and {high:.2f}"
+    )
     meaning += (
         ", and no rival solution fits as well."
         if passed
@@ -113,24 +118,41 @@ def single_solution(posterior: Posterior) -> Check:
     return Check("single solution", high - low, 1 - rivals, passed, "unidentified", meaning)
 
 
-def mimicry(solution: Solution, regressors: Regressors, w: Array) -> tuple[float, float, float]:
-    """How far the effect's fitted variation looks like confounding of another form.
+def effect_variation(
+    unconfounded: Solution, solution: Solution, regressors: Regressors, w: Array
+) -> tuple[Check, Array | None]:
+    """Whether the effect's fitted variation could be confounding of another form. If the doubt
+    is enough to widen the interval, also returns the weights that measure that form in g.
 
-    A confounder that acts through the rank of T's noise (as when it is scaled with T's
-    spread, or T is a transformed index) leaves the same trace as a varying effect. Returns
-    the share of the variation that has this form, and the chi-square and p-value of that part.
+    A confounder that acts through the rank of T's noise (as when it scales with T's spread, or
+    T is a transformed index) leaves the same trace as a varying effect. So it is suspect when
+    nearly all the observed variation has that form, and the fit leaves much of it to the effect.
     """
     varying = slice(1, regressors.blocks[2].stop)
     constant = np.column_stack([regressors.residual, regressors.level[:, 1:]])
-    columns = np.column_stack([regressors.outcome[:, varying], normal_scores(w)])
-    left = residualize(columns, constant)
-    variation, rank = left[:, :-1] @ solution.parameters[varying], left[:, -1]
-    contrast = rank @ left[:, :-1] / np.linalg.norm(rank)
-    part = contrast @ solution.parameters[varying]
-    statistic = part**2 / (contrast @ solution.covariance[varying, varying] @ contrast + 1e-12)
-    noise = np.trace(left[:, :-1].T @ left[:, :-1] @ solution.covariance[varying, varying])
-    share = part**2 / max(variation @ variation - noise, part**2, 1e-12)
-    return share * (part**2 / len(w) > 0.02**2), statistic, stats.chi2.sf(statistic, 1)
+    left = residualize(
+        np.column_stack([regressors.outcome[:, varying], normal_scores(w)]), constant
+    )
+    columns, rank = left[:, :-1], left[:, -1]
+    contrast, gram = rank @ columns / np.linalg.norm(rank), columns.T @ columns
+    before = unconfounded.parameters[varying]
+    observed, remaining = contrast @ before, contrast @ solution.parameters[varying]
+    total = before @ gram @ before - np.trace(gram @ unconfounded.covariance[varying, varying])
+    statistic = remaining**2 / (contrast @ solution.covariance[varying, varying] @ contrast + 1e-12)
+    p_value = stats.chi2.sf(statistic, 1)
+    doubtful = observed**2 > 0.75 * total and p_value < 0.05 and remaining**2 / len(w) > 0.01**2
+    tolerated = 0.25 if observed**2 > 0.92 * total else 0.45
+    passed = not doubtful or p_value > LEVEL / 100 or abs(remaining) < tolerated * abs(observed)
+    meaning = "The fitted effect does not vary in a way that confounding could imitate."
+    if doubtful:
+        meaning = "The fitted effect varies as confounding of another form would make it seem to, "
+        meaning += (
+            "so the interval also covers a constant one."
+            if passed
+            else "and the data cannot tell which."
+        )
+    check = Check("effect variation", statistic, p_value, passed, "unidentified", meaning)
+    return check, np.r_[0, contrast, np.zeros(regressors.level.shape[1])] if doubtful else None
 
 
 def normal_scores(values: Array) -> Array:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from viv.data.sample import Array, Sample
 from viv.generators.base import IdentifiedGenerator
@@ -76,12 +75,11 @@ class Structural(Summarizing, IdentifiedGenerator):
         each_row = slopes @ self.g_
         effect, row_error = each_row.mean(), each_row.std() / len(sample) ** 0.5
         bounds = [effect, *posterior.effect_interval(posterior.mass, row_error)]
-        variation, doubtful = self._variation(
-            solution, regressors, likelihood.errors(unconfounded.parameters, 0)[1]
+        variation, suspect = checks.effect_variation(
+            unconfounded, solution, regressors, likelihood.errors(unconfounded.parameters, 0)[1]
         )
-        if doubtful:
-            even = softmax(np.log(np.gradient(posterior.rho)) - posterior.unevenness / 2)
-            bounds += posterior.effect_interval(even, row_error)
+        if suspect is not None:
+            bounds += posterior.effect_interval(posterior.where_zero(suspect), row_error)
         found = [checks.continuity(sample.t), information]
         if self._clusters is not None:
             found.insert(0, checks.CLUSTERED)
@@ -141,28 +139,6 @@ class Structural(Summarizing, IdentifiedGenerator):
             checks.normal_noise(u),
             checks.independence(u, w, regressors),
         ]
-
-    def _variation(
-        self, solution: Solution, regressors: Regressors, w: Array
-    ) -> tuple[Check, bool]:
-        """The check of the effect's variation, and whether to widen the interval for it."""
-        share, statistic, p_value = checks.mimicry(solution, regressors, w)
-        doubtful = share > 0.65 and p_value < 0.01
-        low, high = self.confounding_interval_
-        passed = not (doubtful and low <= 0 <= high)
-        meaning = "The fitted effect does not vary in a way that confounding could imitate."
-        if doubtful:
-            meaning = (
-                "The fitted effect varies just as confounding of another form would make it seem to"
-            )
-            meaning += (
-                ", so the interval also covers an effect that does not."
-                if passed
-                else ", and the data cannot tell the two apart."
-            )
-        return Check(
-            "effect variation", statistic, p_value, passed, "unidentified", meaning
-        ), doubtful
 
     def _transform(self, sample: Sample) -> Array:
         regressors = self.design_(sample.t, self.summarizer_.predict(sample.x))

@@ -18,7 +18,10 @@ from viv.generators.summaries import TAIL
 GRID = np.arange(1, 10) / 10
 REFINEMENTS = 3
 SCALES = np.geomspace(0.01, 3, 10)
-ALONG_RATIOS = {0.0: 0.03, 1.0: 0.27, 2.5: 0.7}
+# The prior probability that the effect does not follow T's spread at all. The likelihood
+# can hardly tell rho from -rho, so the choice of sign rests on it; the size of rho must not.
+EVEN_FOR_SIZE, EVEN_FOR_SIGN = 0.03, 0.5
+ODDS_OF_NO_CONFOUNDING = 0.5
 HOPELESS = 60.0
 
 
@@ -79,21 +82,28 @@ class Posterior:
             g @ self.average,
             np.sqrt(self.average @ covariance @ self.average),
         )
-        along = self.blocks[0]
-        self.unevenness = _chi_square(g[:, along], covariance[:, along, along])
-        self.evidence = np.full(len(rho), -np.inf)
+        self.g, self.covariance = g, covariance
+        related, even = np.full((2, len(rho)), -np.inf)
         alive = loglik > loglik.max() - HOPELESS
-        self.evidence[alive] = loglik[alive] + _simplicity(
+        related[alive], even[alive] = loglik[alive] + _simplicity(
             g[alive], covariance[alive], *self.blocks
         )
-        self.mass = softmax(self.evidence + np.log(np.gradient(rho)))
+        size, sign = (
+            np.logaddexp(related + np.log(1 - p), even + np.log(p))
+            for p in (EVEN_FOR_SIZE, EVEN_FOR_SIGN)
+        )
+        widths, sides = np.log(np.gradient(rho)), (rho < 0, rho > 0)
+        if min(size[side].max() for side in sides) > size[rho == 0][0] + 2:
+            for side in sides:
+                size[side] += logsumexp((sign + widths)[side]) - logsumexp((size + widths)[side])
+        self.evidence, self.mass = size, softmax(size + widths)
 
     def best_rho(self) -> float:
-        """The median, with even prior odds on exactly no confounding. Without them, chance and
+        """The median, with a prior mass on exactly no confounding. Without it, chance and
         a varying effect would invent a little."""
         zero = np.abs(self.rho).argmin()
         mass = self.mass.copy()
-        mass[zero] *= 1 + np.ptp(self.rho) / np.gradient(self.rho)[zero]
+        mass[zero] *= 1 + ODDS_OF_NO_CONFOUNDING * np.ptp(self.rho) / np.gradient(self.rho)[zero]
         return float(self.rho[np.searchsorted(mass.cumsum(), mass.sum() / 2)])
 
     def rho_interval(self) -> tuple[float, float]:
@@ -110,6 +120,11 @@ class Posterior:
             mass += self.mass[side][beyond].sum()
         return mass
 
+    def where_zero(self, contrast: Array) -> Array:
+        """Weights on rho, given only that this contrast of g's coefficients is zero."""
+        square = (self.g @ contrast) ** 2 / (contrast @ self.covariance @ contrast)
+        return softmax(np.log(np.gradient(self.rho)) - square / 2)
+
     def effect_interval(self, mass: Array, extra_error: float) -> tuple[float, float]:
         """The interval of the effect, mixed over rho with the given weights."""
         error = np.hypot(self.error, extra_error)
@@ -124,26 +139,16 @@ class Posterior:
 def _simplicity(g: Array, covariance: Array, along: slice, across: slice, curve: slice) -> Array:
     """The log marginal likelihood of the coefficients that make the effect vary.
 
-    The slope varies along T's spread by some multiple of what it does across it, with the
-    prior in `ALONG_RATIOS`. The curve has a scale of its own.
+    In the first row the slope varies along T's spread about as much as it does across it, and
+    in the second not along it at all. The curve has a scale of its own.
     """
-    slope = slice(along.start, across.stop)
+    slope, scales = slice(along.start, across.stop), SCALES[:, None]
     is_along = np.arange(slope.start, slope.stop) < along.stop
-    slopes = [
-        np.log(prior)
-        + _marginal(
-            g[:, slope],
-            covariance[:, slope, slope],
-            np.where(is_along, (ratio * SCALES).clip(SCALES[0])[:, None], SCALES[:, None]),
-        )
-        for ratio, prior in ALONG_RATIOS.items()
-    ]
+    priors = np.where(is_along, scales, scales), np.where(is_along, SCALES[0], scales)
     bends = _marginal(
-        g[:, curve],
-        covariance[:, curve, curve],
-        np.outer(SCALES, np.ones(curve.stop - curve.start)),
+        g[:, curve], covariance[:, curve, curve], scales.repeat(curve.stop - curve.start, 1)
     )
-    return logsumexp(slopes, axis=0) + bends
+    return bends + [_marginal(g[:, slope], covariance[:, slope, slope], prior) for prior in priors]
 
 
 def _marginal(estimate: Array, covariance: Array, prior_sds: Array) -> Array:

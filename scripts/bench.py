@@ -1,0 +1,252 @@
+"""Speed and memory. Runs the named suites, or all, and writes each to outputs/bench/SUITE.csv.
+
+Exits with 1 if a target is missed. Linux only. Work runs on one thread, so CPU seconds are
+comparable between machines with different numbers of cores.
+"""
+
+import os
+
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+
+import bench_probes as probe
+import linearmodels.iv  # noqa: F401  (viv imports it on first use, which is not to be timed)
+import pandas as pd
+import yaml
+from bench_probes import RUN, Measured, command, forked
+
+from viv.data import Demands, Spread
+from viv.pipeline.store import Store
+from viv.reporting.tables import BACKBONES, PAPER_GENERATORS
+
+ROOT = Path(__file__).parents[1]
+SIZES = list(product((1_000, 10_000, 100_000), (2, 50)))
+GENERATORS = [
+    "NoneIV",
+    "Naive",
+    "TrueIV",
+    "UAS",
+    "WAS",
+    "ModeIV",
+    "AutoIV",
+    "GIV",
+    "VIV",
+    "Lewbel",
+    "Structural",
+]
+# CPU seconds of the VIV authors' code on Demands, on a core where mliv's DeepGMM takes 64.
+AUTHORS = {
+    "NN2SLS": 422,
+    "DeepIV": 26,
+    "OneSIV": 116,
+    "DFIV": 77,
+    "DeepGMM": 105,
+    "AGMM": 103,
+    "VIV": 33,
+}
+MODELS = ["Linear2SLS", "Poly2SLS", "KernelIV", "DualIV", *list(AUTHORS)[:-1]]
+PEER_LIMIT = 240
+Rows = Iterator[Measured]
+
+
+def startup(scratch: Path) -> Rows:
+    shown = command(RUN, "--help")
+    yield {"what": "viv --help", "met": shown["wall"] < 1} | shown
+    yield {"what": "import viv"} | command("-c", "import viv")
+    yield {"what": "import viv.backbones"} | command("-c", "import viv.backbones")
+    demo = RUN, "-m", "generator=viv,autoiv", "backbone=deepiv", f"output_dir={scratch}"
+    first = command(*demo)
+    yield {"what": "make demo", "met": first["wall"] < 60} | first
+    yield {"what": "make demo again"} | command(*demo)
+
+
+def demands(scratch: Path) -> Rows:
+    """Ours beside mliv on the same rows. A peer that fails or runs too long is noted as such."""
+    for rows in (1_000, 10_000):
+        benchmark = Demands(n=rows)
+        _write_for_peer(benchmark, scratch)
+        for name in [*MODELS[1:], "VIV", "Structural"]:
+            ours = forked(probe.method, name, benchmark)
+            ratio = (
+                {"authors_over_ours": AUTHORS[name] / ours["cpu"]}
+                if name in AUTHORS and rows == 10_000
+                else {}
+            )
+            limit = {"Structural": 4, "VIV": AUTHORS["VIV"] / 5}.get(
+                name, AUTHORS.get(name, 200) / 20
+            )
+            yield (
+                {"method": name, "rows": rows, "met": ours["cpu"] <= limit}
+                | ours
+                | ratio
+                | (_peer(name, scratch) if name in MODELS else {})
+            )
+
+
+def viv(scratch: Path) -> Rows:
+    """The default VIV against the preset. Losses compare only on the same scaling."""
+    preset = yaml.safe_load((ROOT / "conf" / "preset" / "authors.yaml").read_text())
+    authors = preset["shared"] | preset["generator"]["viv"]
+    for standardize, seed in product((True, False), range(3)):
+        ours, theirs = (
+            forked(probe.viv_loss, each | {"standardize": standardize}, Demands(), seed)
+            for each in (dict[str, object](), authors)
+        )
+        met = ours["validation_loss"] <= theirs["validation_loss"]
+        yield (
+            {"standardize": standardize, "seed": seed, "met": met}
+            | ours
+            | {f"preset_{k}": v for k, v in theirs.items()}
+        )
+
+
+def methods(scratch: Path) -> Rows:
+    for name, (rows, covariates) in product(GENERATORS + MODELS, SIZES):
+        yield {"method": name, "rows": rows, "covariates": covariates} | forked(
+            probe.method, name, Spread(n=rows, covariates=covariates)
+        )
+
+
+def sweeps(scratch: Path) -> Rows:
+    """The same methods through the command line. Overhead is all that is not fitting."""
+    for rows, covariates in SIZES:
+        grids = {"generators": (GENERATORS, ["poly2sls"]), "backbones": (["trueiv"], MODELS)}
+        for what, (made, fitted) in grids.items():
+            folder = scratch / f"{what}{rows}_{covariates}"
+            grid = f"generator={','.join(made).lower()}", f"backbone={','.join(fitted).lower()}"
+            cost = command(
+                RUN,
+                "-m",
+                "dataset=spread",
+                f"dataset.n={rows}",
+                f"dataset.covariates={covariates}",
+                *grid,
+                "workers=1",
+                f"output_dir={folder}",
+            )
+            yield (
+                {"what": what, "rows": rows, "covariates": covariates}
+                | cost
+                | _overhead(cost, folder)
+            )
+
+
+def tables(scratch: Path) -> Rows:
+    for rows, count in [*SIZES, (10_000, 10)]:
+        table, size = probe.table(rows, count), {"rows": rows, "covariates": count}
+        covariates = list(table.columns[:count])
+        writers = {"csv": table.to_csv, "parquet": table.to_parquet, "dta": table.to_stata}
+        for suffix, write in (
+            writers | ({"xlsx": table.to_excel} if table.size < 1e6 else {})
+        ).items():
+            write(path := scratch / f"table.{suffix}")
+            yield {"what": f"read {suffix}"} | size | forked(probe.reading, path, covariates)
+        called = forked(probe.estimate, path := scratch / "table.csv", covariates)
+        yield {"what": "viv.estimate", "met": rows > 10_000 or called["cpu"] < 30} | size | called
+        roles = (
+            "dataset.outcome=y",
+            "dataset.treatment=t",
+            f"dataset.covariates=[{','.join(covariates)}]",
+        )
+        yield (
+            {"what": "dataset=table"}
+            | size
+            | command(RUN, "dataset=table", f"dataset.path={path}", *roles, f"output_dir={scratch}")
+        )
+
+
+def scale(scratch: Path) -> Rows:
+    """Times below 0.1 s count as 0.1 s: their ratio shows the size of the CPU's cache."""
+    for name in GENERATORS + MODELS:
+        small, large = (forked(probe.method, name, Spread(n=rows)) for rows in (100_000, 1_000_000))
+        met = large["cpu"] <= 12.5 * max(small["cpu"], 0.1) and large["mb"] < min(
+            4096, 12 * small["mb"]
+        )
+        yield (
+            {"method": name, "met": met}
+            | {f"{key}_100k": small[key] for key in ("cpu", "mb", "error")}
+            | {f"{key}_1m": large[key] for key in ("cpu", "mb", "error")}
+        )
+
+
+def table1(scratch: Path) -> Rows:
+    grid = (
+        f"generator={','.join(PAPER_GENERATORS)}",
+        f"backbone={','.join(BACKBONES)}",
+        "seed=range(10)",
+    )
+    cost = command(RUN, "-m", *grid, f"output_dir={scratch}")
+    yield {"what": "720 cells", "met": cost["cpu"] <= 13 * 60} | cost | _overhead(cost, scratch)
+    yield {"what": "report"} | command(RUN, "task=report", f"output_dir={scratch}")
+
+
+def _overhead(cost: Measured, folder: Path) -> Measured:
+    runs = [run.data for run in Store(folder).runs()]
+    fitting = sum(run.metrics["fit_seconds"] for run in runs)
+    fitting += sum(
+        {run.tags["instrument"]: run.metrics["generator_seconds"] for run in runs}.values()
+    )
+    return {"cells": len(runs), "fitting": fitting, "overhead": cost["cpu"] - fitting}
+
+
+def _write_for_peer(benchmark: Demands, folder: Path) -> None:
+    split = benchmark.replication(0).train
+    sample, truth = split.sample, split.truth
+    x = {"x1": sample.x[:, 0], "x2": sample.x[:, 1]}
+    frame = pd.DataFrame(
+        x
+        | {
+            "z1": truth.z[:, 0],
+            "t1": sample.t,
+            "y1": sample.y,
+            "g1": sample.y - truth.u,
+            "u1": truth.u,
+        }
+    )
+    for name in ("train", "valid", "test"):
+        frame.to_csv(folder / f"{name}.csv", index=False)
+    pd.DataFrame(x | {"t": truth.paper_grid, "target": truth.paper_target}).to_csv(
+        folder / "grid.csv", index=False
+    )
+
+
+def _peer(name: str, folder: Path) -> Measured:
+    python = os.environ.get("PEER_PYTHON", str(ROOT / ".peer" / "bin" / "python"))
+    try:
+        done = subprocess.run(
+            [python, str(ROOT / "scripts" / "bench_peer.py"), name, str(folder)],
+            cwd=folder,
+            capture_output=True,
+            text=True,
+            timeout=PEER_LIMIT,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return {"mliv_note": f"over {PEER_LIMIT} s"}
+    if done.returncode:
+        return {"mliv_note": done.stderr.strip().splitlines()[-1][:80]}
+    return {f"mliv_{key}": value for key, value in json.loads(done.stdout.splitlines()[-1]).items()}
+
+
+if __name__ == "__main__":
+    suites = {
+        suite.__name__: suite
+        for suite in (startup, demands, viv, methods, sweeps, tables, scale, table1)
+    }
+    (results := ROOT / "outputs" / "bench").mkdir(parents=True, exist_ok=True)
+    missed = []
+    for chosen in sys.argv[1:] or suites:
+        print(f"\n== {chosen}", flush=True)
+        with tempfile.TemporaryDirectory() as directory:
+            measured = pd.DataFrame(suites[chosen](Path(directory)))
+        measured.to_csv(results / f"{chosen}.csv", index=False)
+        print(measured.to_string(index=False, na_rep="", float_format="{:.4g}".format), flush=True)
+        missed += [chosen] * ("met" in measured and not measured["met"].dropna().all())
+    sys.exit(f"Targets missed in: {', '.join(missed)}" if missed else 0)

@@ -1,0 +1,80 @@
+import os
+
+# The tests run two at a time, so more threads would only compete.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+from viv.data.designs import Design
+
+settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def outside():
+    """The path of a file of outside data."""
+
+    def find(name):
+        folder = os.environ.get("VIV_DATA_DIR")
+        if not folder or not Path(folder, name).exists():
+            pytest.skip(f"{name} is not in VIV_DATA_DIR")
+        return Path(folder, name)
+
+    return find
+
+
+@pytest.fixture
+def sales():
+    """An identified table in raw units, where the effect of price is -25."""
+    rng = np.random.default_rng(100)
+    data = Design("identified", 1500).simulate(rng)
+    segment = rng.choice(["north", "south", "café"], 1500)
+    return pd.DataFrame(
+        {
+            "sales": (1000 + 50 * data.y + 30 * (segment == "north")).round(2),
+            "price": (20 + 2 * data.t).round(2),
+            "income": (100 + 10 * data.x[:, 0]).round(1),
+            "age": (40 + 5 * data.x[:, 1]).round(1),
+            "segment": segment,
+            "member": rng.random(1500) < 0.4,
+            "cost": data.z[:, 0].round(4),
+        }
+    )
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs the command in this process, in a scratch folder. Returns its status and output."""
+    from viv.pipeline.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    monkeypatch.setattr(sys, "argv", ["viv"])
+    handler = signal.getsignal(signal.SIGTERM)
+
+    def run(*arguments):
+        try:
+            main([*arguments, "workers=1"] if "--help" not in arguments else list(arguments))
+            status = 0
+        except SystemExit as stop:
+            status = stop.code
+        return status, "".join(capsys.readouterr())
+
+    yield run
+    signal.signal(signal.SIGTERM, handler)
+
+
+@pytest.fixture
+def runs(tmp_path):
+    """The runs in the scratch folder's store, newest first."""
+    from viv.pipeline.store import Store
+
+    return lambda folder="outputs": Store(tmp_path / folder).runs()

@@ -1,0 +1,224 @@
+import json
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import viv
+from viv.data import Twins
+from viv.generators import UAS
+from viv.pipeline import cells
+from viv.pipeline.cli import CONF
+from viv.pipeline.results import METRICS
+from viv.pipeline.store import Store
+
+SMALL = "dataset.n=300"
+QUICK = SMALL, "generator=uas", "backbone=poly2sls"
+
+
+def test_the_owners_command_logs_everything(cli, runs, tmp_path):
+    status, output = cli("-m", "dataset=demands", "generator=viv,autoiv", "backbone=deepiv", SMALL)
+    assert status == 0 and "mse_in" in output and "make ui" in output and "GPU" not in output
+    assert [path.name for path in tmp_path.iterdir()] == ["outputs"]
+    autoiv, run = runs()
+    assert autoiv.data.params["generator"] == "autoiv" and run.info.status == "FINISHED"
+    expected = {
+        "dataset": "demands",
+        "generator": "viv",
+        "backbone": "deepiv",
+        "seed": "0",
+        "preset": "default",
+        "dataset.n": "300",
+    }
+    assert run.data.params == expected
+    assert {
+        *METRICS,
+        "viv/val_prior",
+        "viv/val_adversarial",
+        "viv/discriminator",
+        "stage2/val_loss",
+    } <= set(run.data.metrics)
+    assert (
+        "torch" in json.loads(run.data.tags["versions"])
+        and run.data.tags["mlflow.source.git.commit"]
+    )
+    store = Store(tmp_path / "outputs")
+    assert len(store.client.get_metric_history(run.info.run_id, "viv/val_loss")) == 20
+    assert store.read(run.info.run_id, "curve.png").startswith(b"\x89PNG")
+    assert yaml.safe_load(store.read(run.info.run_id, "config.yaml"))["generator"]["x_weight"] == 10
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["generator=vivv"], "generator/vivv"),
+        (["-m", "backbone=deepiv,nope"], "backbone/nope"),
+        (["generator.stepz=5"], "Did you mean 'steps'"),
+        (["-m", "dataset.rho=0.5,2"], "rho=2"),
+        (["seed=-1"], "seed=-1"),
+        (["-m", "seed=0,x"], "seed='x'"),
+        (["-m", "redo=true,false"], "cannot be swept"),
+        (["backbone.seed=3"], "backbone.seed"),
+        (["-m", "dataset=sin", "generator=naive,uas"], "from covariates"),
+        (["dataset=table", "dataset.path=a.csv"], "dataset.outcome must be given"),
+        (
+            ["dataset=table", "dataset.path=a.csv", "dataset.outcome=y", "dataset.treatment=t"],
+            "no file a.csv",
+        ),
+        (["-m", "hydra/launcher=slurm"], "needs an MLflow server"),
+    ],
+)
+def test_bad_input_gets_one_message_before_any_work(cli, tmp_path, arguments, message):
+    status, output = cli(*arguments)
+    assert status and message in output and "Traceback" not in output
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_failed_cell_is_recorded_and_the_rest_go_on(cli, runs, tmp_path):
+    status, output = cli(
+        "-m", SMALL, "generator=naive", "backbone=nn2sls", "backbone.learning_rate=1e12,0.01"
+    )
+    assert status == 1 and "1 of 2 cells FAILED" in output
+    finished, failed = runs()
+    assert (finished.info.status, failed.info.status) == (
+        "FINISHED",
+        "FAILED",
+    ) and not failed.data.metrics
+    assert b"not finite" in Store(tmp_path / "outputs").read(failed.info.run_id, "traceback.txt")
+
+
+def test_instruments_and_cells_are_reused_until_something_changes(cli, runs, monkeypatch):
+    fits, fit = [], UAS._fit
+    monkeypatch.setattr(UAS, "_fit", lambda self, sample: fits.append(fit(self, sample)))
+
+    def counts(*arguments):
+        assert cli(*QUICK, *arguments)[0] == 0
+        return len(fits), len(runs())
+
+    assert counts() == counts() == (1, 1)
+    assert counts("backbone.degrees=[1]") == (1, 2)
+    assert counts("generator.standardize=false") == (2, 3)
+    assert counts("dataset.rho=0") == (3, 4)
+    assert counts("redo=true") == (4, 4)
+    monkeypatch.setattr(cells, "_content", lambda data: "other data")
+    assert counts() == (5, 5)
+    monkeypatch.setattr(cells, "source_digest", lambda name: "other code")
+    cells._part.cache_clear()
+    assert counts() == (6, 6)
+    cells._part.cache_clear()
+
+
+def test_a_sweep_gives_the_cells_that_single_runs_give(cli):
+    cli(
+        "-m", SMALL, "generator=uas,naive", "backbone=poly2sls,kerneliv", "seed=3", "preset=authors"
+    )
+    assert (
+        "1 already finished"
+        in cli(SMALL, "generator=naive", "backbone=kerneliv", "seed=3", "preset=authors")[1]
+    )
+
+
+def test_every_method_runs_under_the_authors_preset(cli, runs):
+    preset = yaml.safe_load((CONF / "preset" / "authors.yaml").read_text())
+    neural = [name for name, settings in preset["backbone"].items() if "epochs" in settings]
+    assert (
+        cli(
+            "-m",
+            SMALL,
+            "preset=authors",
+            "generator=trueiv",
+            f"backbone={','.join(neural)}",
+            "backbone.epochs=1",
+        )[0]
+        == 0
+    )
+    assert (
+        cli(
+            "-m",
+            "dataset=twins_synthetic",
+            "preset=authors",
+            "generator=autoiv,viv",
+            "generator.steps=5",
+            "backbone=dualiv",
+        )[0]
+        == 0
+    )
+    assert runs()[0].data.params["generator.y_weight"] == "0.1"
+
+
+def test_a_moved_folder_keeps_its_artifacts(cli, tmp_path):
+    cli(*QUICK)
+    shutil.move(tmp_path / "outputs", tmp_path / "moved")
+    assert cli("task=report", "output_dir=moved")[0] == 0
+    assert "data:image/png" in (tmp_path / "moved" / "report" / "index.html").read_text()
+
+
+def test_the_tracking_uri_replaces_the_local_store(cli, runs, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/other.db")
+    assert cli(*QUICK)[0] == 0
+    assert len(runs()) == 1 and not (tmp_path / "outputs" / "mlflow.db").exists()
+
+
+def test_reproduce_goes_on_without_twins(cli, tmp_path, monkeypatch, capsys):
+    def offline(self):
+        raise viv.InputError("Set VIV_DATA_DIR.")
+
+    monkeypatch.setattr(Twins, "load", offline)
+    monkeypatch.setattr(
+        sys, "argv", ["reproduce", "generator=trueiv", "backbone=poly2sls", "seed=0", "workers=1"]
+    )
+    runpy.run_path(str(CONF.parent / "scripts" / "reproduce.py"), run_name="__main__")
+    assert capsys.readouterr().out.startswith("Table 2 will not be run. Set VIV_DATA_DIR.")
+    report = tmp_path / "outputs" / "report"
+    assert "Not run" in (report / "table2.md").read_text() and (report / "figure3.png").exists()
+    assert "*0.18 (0.02)*" in (report / "table1.md").read_text()
+
+
+def test_a_table_from_the_command_line(cli, runs, sales, tmp_path):
+    table = sales.rename(columns={"sales": "=1+1", "price": "prix unité", "age": "<script>"})
+    table.loc[3, "income"] = np.nan
+    table.to_csv("café.csv", index=False)
+    roles = (
+        "dataset.outcome==1+1",
+        "dataset.treatment=prix unité",
+        "dataset.covariates=[income,<script>,segment]",
+    )
+    status, output = cli(
+        "-m", "dataset=table", "dataset.path=café.csv", *roles, "backbone=poly2sls,kerneliv"
+    )
+    assert status == 0 and "Effect of prix unité on =1+1: SUPPORTED" in output
+    run = runs()[0]
+    folder = Path(run.data.tags["folder"])
+    assert run.data.params["generator"] == "auto"
+    assert viv.load(folder / "result.viv").effect == run.data.metrics["effect"]
+    instruments = pd.read_csv(folder / "instruments.csv")
+    assert (
+        instruments["row"].tolist() == list(range(1, 1501))
+        and instruments.query("z1.isna()")["row"].item() == 4
+    )
+    assert "<script>" not in (folder / "report.html").read_text()
+    logged = Store(tmp_path / "outputs").client.list_artifacts(run.info.run_id)
+    assert {each.path for each in logged} == {"config.yaml", "summary.txt"}
+
+
+def test_help_and_import_load_no_heavy_library():
+    script = (
+        "import os, sys, viv\n"
+        "assert not {'hydra', 'mlflow', 'torch'} & set(sys.modules)\n"
+        "from viv.pipeline.cli import main\n"
+        "try: main(['--help'])\n"
+        "except SystemExit: assert not {'mlflow', 'torch', 'pandas'} & set(sys.modules)\n"
+        "assert os.environ['MLFLOW_DISABLE_TELEMETRY'] == 'true'"
+    )
+    assert (
+        "structural"
+        in subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, text=True, check=True
+        ).stdout
+    )

@@ -1,0 +1,112 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from scipy.optimize import approx_fprime
+
+from viv.data import Demands, TwinsSynthetic
+from viv.data.designs import DESIGNS
+from viv.evaluation.metrics import instrument_corr_u
+from viv.generators import Auto, Structural
+from viv.generators.structural import checks
+from viv.generators.structural.design import Regressors
+from viv.generators.structural.likelihood import Likelihood
+from viv.learning.linear import slopes
+
+
+def fitted(name, cls=Structural):
+    data = DESIGNS[name].simulate(np.random.default_rng(100))
+    return data, cls(seed=100).fit(data.y, data.t, x=data.x)
+
+
+def small_likelihood(rng, components):
+    columns = [rng.normal(size=(50, width)) for width in (2, 2, 1, 1)]
+    likelihood = Likelihood(
+        rng.normal(size=50), Regressors(rng.normal(size=50), *columns), components
+    )
+    return likelihood, rng.normal(0, 0.2, len(likelihood.ridge))
+
+
+@given(st.integers(1, 4), st.floats(-0.9, 0.9), st.integers(0, 1000))
+def test_the_scores_are_the_likelihoods_derivatives(components, rho, seed):
+    likelihood, point = small_likelihood(np.random.default_rng(seed), components)
+    numeric = approx_fprime(
+        np.r_[point, rho], lambda each: likelihood.objective(each[:-1], each[-1])[0], 1e-7
+    )
+    exact = np.r_[likelihood.objective(point, rho)[1], -likelihood.at(point, rho).slope]
+    np.testing.assert_allclose(exact, numeric, rtol=1e-3, atol=1e-2)
+
+
+def test_the_simplest_likelihood_is_a_bivariate_normal():
+    likelihood, point = small_likelihood(np.random.default_rng(0), 1)
+    rows = np.column_stack([likelihood.residual, likelihood.y])
+    expected = stats.multivariate_normal(cov=[[1.25, 0.5], [0.5, 1]]).logpdf(
+        rows
+    ).sum() + 50 * np.log(2 * np.pi)
+    assert likelihood.at(0 * point, 0.5).loglik == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "20 covariates",
+        "no confounding",
+        "sine effect",
+        "effect varies with X",
+        "nonlinear covariates",
+        "skewed treatment",
+    ],
+)
+def test_removes_the_confounder_and_covers_the_effect(name):
+    data, generator = fitted(name)
+    fresh = DESIGNS[name].simulate(np.random.default_rng(101))
+    assert instrument_corr_u(generator.transform(fresh.y, fresh.t, x=fresh.x), fresh.split()) < 0.06
+    low, high = generator.answer_.interval
+    assert generator.answer_.verdict == "supported"
+    assert low < slopes(data.g, data.t, data.x).mean() < high < low + 0.5
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "strength"), [(Demands(), 0.17), (Demands(rho=0), 0), (TwinsSynthetic(), 0.2)]
+)
+def test_finds_the_strength_of_confounding_on_the_papers_data(benchmark, strength):
+    train = benchmark.replication(100).train
+    y, t, x = train.sample.y, train.sample.t, train.sample.x
+    generator = Structural(seed=100).fit(y, t, x=x)
+    low, high = generator.confounding_interval_
+    assert low <= strength <= high and generator.answer_.verdict == "supported"
+    assert instrument_corr_u(generator.transform(y, t, x=x), train) < 0.05
+
+
+@pytest.mark.parametrize(
+    ("name", "check"),
+    [
+        ("normal, constant spread", "identifying variation"),
+        ("binary treatment", "continuous treatment"),
+        ("confounding scales with spread", "effect variation"),
+        ("log-normal treatment", "effect variation"),
+        ("noise and effect vary with X", "constant noise"),
+    ],
+)
+def test_no_answer_where_there_is_none(name, check):
+    auto = fitted(name, Auto)[1]
+    assert auto.chosen_ is None
+    assert next(each.name for each in auto.attempts_["structural"] if not each.passed) == check
+
+
+def test_outcome_noise_that_varies_is_flagged(outside):
+    table = pd.read_csv(outside("het_iv.csv"))
+    assert (
+        Structural().fit(table["y"], table["P"], x=table[["X1", "X2"]]).answer_.failure.name
+        == "constant noise"
+    )
+
+
+def test_a_trivial_misfit_in_a_large_table_passes():
+    rng = np.random.default_rng(100)
+    x, u = rng.normal(size=(500_000, 1)), rng.standard_t(40, 500_000)
+    u *= np.exp(0.02 * x[:, 0]) / u.std()
+    for check in (checks.normal_noise(u), checks.constant_noise(u, x)):
+        assert check.p_value < 1e-10 and check.passed
