@@ -52,7 +52,7 @@ AUTHORS = {
     "VIV": 33,
 }
 MODELS = ["Linear2SLS", "Poly2SLS", "KernelIV", "DualIV", *list(AUTHORS)[:-1]]
-PEER_LIMIT = 240
+PEER_LIMIT = 120
 Rows = Iterator[Measured]
 
 

@@ -55,7 +55,7 @@ def command(*arguments: str) -> Measured:
 
 
 def method(name: str, benchmark: Benchmark) -> Measured:
-    """A backbone with the real instrument and its errors, or a generator and its correlation with U."""
+    """The error is a backbone's with the real instrument, or a generator's correlation with U."""
     data = benchmark.replication(0)
     sample, real = data.train.sample, data.train.truth.z
     y, t, x = sample.y, sample.t, sample.x

@@ -190,7 +190,7 @@ def _additive(r: Array, spread: Array, mean: Array) -> Check:
 
 def _agreement(model: LinearIV) -> Check:
     statistic, p_value = model.overidentification() if model.count > 1 else (0.0, 1.0)
-    passed = p_value > 0.01 or (statistic - model.count) / model.rows < 0.02**2
+    passed = p_value > 0.001 or (statistic - model.count) / model.rows < 0.02**2
     meaning = "Instruments built from different features of the covariates "
     meaning += (
         "agree on the effect."

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from threadpoolctl import ThreadpoolController
 
 from viv.data.encoding import Encoder
 from viv.data.sample import Array, Sample
@@ -74,13 +76,17 @@ class Estimator(Configurable, Storable):
     def _isolated(self) -> Iterator[None]:
         """Seeded and on one thread, leaving torch's random state and thread count as found.
 
-        The networks are too small to gain from more threads, and one thread makes a result
-        independent of the number of cores.
+        The matrices are too small to gain from more threads, which stall for minutes when the
+        cores are busy. One thread also makes a result independent of the number of cores.
         """
         threads = torch.get_num_threads()
         on_gpu = getattr(self, "accelerator", "cpu") == "cuda"
         seed = int(np.random.SeedSequence(self.seed).generate_state(1)[0])
-        with torch.random.fork_rng(devices=[0] if on_gpu else []), torch.enable_grad():
+        with (
+            torch.random.fork_rng(devices=[0] if on_gpu else []),
+            torch.enable_grad(),
+            one_blas_thread(),
+        ):
             torch.set_num_threads(1)
             torch.default_generator.manual_seed(seed)
             if on_gpu:
@@ -89,6 +95,17 @@ class Estimator(Configurable, Storable):
                 yield
             finally:
                 torch.set_num_threads(threads)
+
+
+def one_blas_thread() -> Any:
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, found only once it is loaded)
+
+    return ThreadpoolController()
 
 
 def require_aligned(*inputs: Any) -> None:

@@ -50,10 +50,11 @@ def _run_benchmarks(
     cells: list[Cell], options: Options, cluster: Cluster | None, report: bool
 ) -> None:
     wanted = keyed(cells)
+    scope = None if report else wanted[0].instrument
     redo_before = time.time() if options.redo else 0.0
     with pool(1 if cluster else options.workers, len(wanted)) as (executor, size):
         store = open_store(options.folder)
-        runs = store.runs(wanted[0].instrument if len(wanted) == 1 and not report else None)
+        runs = store.runs(scope)
         pending = _pending(wanted, runs, redo_before)
         terminal.say(
             f"{len(wanted)} cells: {len(wanted) - len(pending)} already finished, {len(pending)} "
@@ -64,7 +65,7 @@ def _run_benchmarks(
         elif pending:
             _run_locally(_batches(pending, size), executor, options, redo_before)
     if pending:
-        runs = store.runs(wanted[0].instrument if len(wanted) == 1 and not report else None)
+        runs = store.runs(scope)
     results = results_table(runs).drop_duplicates("cell")
     results = results[results["cell"].isin([each.key for each in wanted])]
     terminal.show_results(results)
@@ -130,21 +131,10 @@ def _open_ui(options: Options) -> None:
     if store.artifacts is None:
         terminal.say(f"The runs are on the server at {store.uri}.")
         return
-    terminal.say(
-        "MLflow UI: "
-        f"http://127.0.0.1:{os.environ.get('MLFLOW_PORT', 5000)}/#/experiments/{store.experiment}/runs"
-    )
+    port = os.environ.get("MLFLOW_PORT", "5000")
+    terminal.say(f"MLflow UI: http://127.0.0.1:{port}/#/experiments/{store.experiment}/runs")
     lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
-    command = [
-        "-m",
-        "mlflow",
-        "server",
-        "--host",
-        "127.0.0.1",
-        "--workers",
-        "1",
-        "--backend-store-uri",
-        store.uri,
-    ]
-    command += ["--artifacts-destination", store.artifacts, "--uvicorn-opts", "--log-level warning"]
+    command = ["-m", "mlflow", "server", "--host", "127.0.0.1", "--workers", "1"]
+    command += ["--backend-store-uri", store.uri, "--artifacts-destination", store.artifacts]
+    command += ["--uvicorn-opts", "--log-level warning"]
     os.execve(sys.executable, [sys.executable, *command], os.environ | lean)

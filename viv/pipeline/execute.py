@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 from mlflow.entities import Run
-from threadpoolctl import ThreadpoolController
 
 from viv import storage
 from viv.data import Replication
@@ -19,7 +18,7 @@ from viv.data.sample import Array
 from viv.errors import FitError
 from viv.evaluation import metrics
 from viv.generators import IdentifiedGenerator
-from viv.learning.estimator import Curves
+from viv.learning.estimator import Curves, one_blas_thread
 from viv.pipeline.cells import Cell, Keyed
 from viv.pipeline.store import Record, Store
 from viv.reporting.figures import cell_plot
@@ -38,11 +37,6 @@ def open_store(folder: Path) -> Store:
     return Store(folder)
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
 def run_batch(batch: list[Keyed], folder: Path, redo_before: float) -> int:
     """Leave one run for each cell, and return how many cells were run.
 
@@ -51,7 +45,7 @@ def run_batch(batch: list[Keyed], folder: Path, redo_before: float) -> int:
     """
     store = open_store(folder)
     with ExitStack() as stack:
-        stack.enter_context(_thread_pools().limit(limits=1))
+        stack.enter_context(one_blas_thread())
         for key in sorted(each.key for each in batch):
             stack.enter_context(FileLock(folder / "cache" / "locks" / key))
         earlier = store.runs(batch[0].instrument)

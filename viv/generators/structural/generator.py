@@ -47,8 +47,11 @@ class Structural(Summarizing, IdentifiedGenerator):
         self.summarizer_ = Summarizer()
         summaries = self.summarizer_.fit(self, sample)
         self.design_ = Design(sample.t, summaries)
+        continuity = checks.continuity(sample.t)
+        # On a discrete treatment, components would collapse onto its levels.
+        most = self.components if continuity.passed else 1
         straight = self.design_(sample.t, summaries)
-        first, fitted, information = self._treatment_model(sample.y, straight)
+        first, fitted, information = self._treatment_model(sample.y, straight, most)
         self.design_.allow_curve(
             sample.y, sample.t, np.column_stack([straight.outcome, first.pull(fitted.parameters)])
         )
@@ -80,7 +83,7 @@ class Structural(Summarizing, IdentifiedGenerator):
         )
         if suspect is not None:
             bounds += posterior.effect_interval(posterior.where_zero(suspect), row_error)
-        found = [checks.continuity(sample.t), information]
+        found = [continuity, information]
         if self._clusters is not None:
             found.insert(0, checks.CLUSTERED)
         found += self._noise_checks(likelihood, solution, regressors, summaries)
@@ -94,13 +97,13 @@ class Structural(Summarizing, IdentifiedGenerator):
         self._report(Answer(effect, (min(bounds), max(bounds)), naive, curve, found))
 
     def _treatment_model(
-        self, y: Array, regressors: Regressors
+        self, y: Array, regressors: Regressors, most: int
     ) -> tuple[Likelihood, Solution, Check]:
         """Add components while BIC improves, supposing no confounding."""
         likelihood = normal = Likelihood(y, regressors, 1)
         solution = simplest = normal.maximize(0.0, normal.start())
         w = normal.errors(simplest.parameters, 0.0)[1]
-        for components in range(2, self.components + 1):
+        for components in range(2, most + 1):
             richer = Likelihood(y, regressors, components)
             fits = (
                 richer.maximize(0.0, start)

@@ -22,6 +22,9 @@ SCALES = np.geomspace(0.01, 3, 10)
 # can hardly tell rho from -rho, so the choice of sign rests on it; the size of rho must not.
 EVEN_FOR_SIZE, EVEN_FOR_SIGN = 0.03, 0.5
 ODDS_OF_NO_CONFOUNDING = 0.5
+# With a normal W, a free effect would fit rho and -rho exactly alike. Most of any difference
+# between the two comes from error in the summaries, and this share of it is ignored.
+MIRROR_DISCOUNT = 0.65
 HOPELESS = 60.0
 
 
@@ -96,6 +99,8 @@ class Posterior:
         if min(size[side].max() for side in sides) > size[rho == 0][0] + 2:
             for side in sides:
                 size[side] += logsumexp((sign + widths)[side]) - logsumexp((size + widths)[side])
+                if self.likelihood.components == 1:
+                    size[side] -= MIRROR_DISCOUNT * (loglik[side].max() - loglik.max())
         self.evidence, self.mass = size, softmax(size + widths)
 
     def best_rho(self) -> float:
@@ -122,7 +127,8 @@ class Posterior:
 
     def where_zero(self, contrast: Array) -> Array:
         """Weights on rho, given only that this contrast of g's coefficients is zero."""
-        square = (self.g @ contrast) ** 2 / (contrast @ self.covariance @ contrast)
+        variance = contrast @ self.covariance[self.evidence.argmax()] @ contrast
+        square = np.where(np.isfinite(self.evidence), (self.g @ contrast) ** 2 / variance, np.inf)
         return softmax(np.log(np.gradient(self.rho)) - square / 2)
 
     def effect_interval(self, mass: Array, extra_error: float) -> tuple[float, float]:
@@ -140,11 +146,13 @@ def _simplicity(g: Array, covariance: Array, along: slice, across: slice, curve:
     """The log marginal likelihood of the coefficients that make the effect vary.
 
     In the first row the slope varies along T's spread about as much as it does across it, and
-    in the second not along it at all. The curve has a scale of its own.
+    in the second only as much as error in the summaries would make it seem to.
+    The curve has a scale of its own.
     """
     slope, scales = slice(along.start, across.stop), SCALES[:, None]
     is_along = np.arange(slope.start, slope.stop) < along.stop
-    priors = np.where(is_along, scales, scales), np.where(is_along, SCALES[0], scales)
+    slight = (0.08 * scales).clip(SCALES[0])
+    priors = np.where(is_along, scales, scales), np.where(is_along, slight, scales)
     bends = _marginal(
         g[:, curve], covariance[:, curve, curve], scales.repeat(curve.stop - curve.start, 1)
     )
