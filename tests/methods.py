@@ -1,12 +1,13 @@
 """Every method behind one interface, with short training."""
 
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from inspect import isabstract
 
 import numpy as np
 import pandas as pd
 
 from viv import backbones, generators
+from viv.storage import Storable
 
 METHODS = [
     cls
@@ -14,6 +15,15 @@ METHODS = [
     for name in module.__all__
     if not isabstract(cls := getattr(module, name))
 ]
+
+
+@dataclass
+class Fixture(Storable):
+    """What a file in fixtures/ holds."""
+
+    result: object
+    predictions: object
+    estimators: list
 
 
 def example(rows=400, seed=100):

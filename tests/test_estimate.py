@@ -64,6 +64,15 @@ def test_published_2sls_results(source, outcome, treatment, instruments, covaria
     assert result.interval[0] < result.effect < result.interval[1]
 
 
+def test_the_curve_agrees_with_the_estimate_when_the_instrument_is_modest():
+    columns = {"outcome": "lwage", "treatment": "educ", "covariates": ["exper", "black", "smsa"]}
+    result = viv.estimate(card.load(), **columns, instruments=["nearc4"], progress=False)
+    curve = result.dose_response
+    assert np.polyfit(curve["treatment"], curve["outcome"], 1)[0] == pytest.approx(
+        result.effect, rel=0.2
+    )
+
+
 def test_a_weak_instrument_gives_an_unbounded_interval(sales):
     result = estimate(sales.assign(cost=np.arange(1500) % 2), instruments=["cost"])
     assert result.verdict == "unidentified" and result.interval == (-np.inf, np.inf)

@@ -43,10 +43,12 @@ class Result(Finding):
             )
         roles = self.roles
         categories = [
-            column.name for column in self.backbone.x_.columns_ if column.levels is not None
+            column.name
+            for column in self.response.backbone.x_.columns_
+            if column.levels is not None
         ]
         rows = roles.select(table, [roles.treatment, *roles.covariates], categories)
-        return self.backbone.predict(rows[roles.treatment], x=rows[list(roles.covariates)])
+        return self.response.predict(rows[roles.treatment], x=rows[list(roles.covariates)])
 
     def __repr__(self) -> str:
         return self.summary()

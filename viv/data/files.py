@@ -63,7 +63,10 @@ def require_few_enough(rows: int) -> None:
 def _matches(cells: Iterable[Any], wanted: Sequence[str]) -> tuple[int, int]:
     """Ranks a row as the header. The second number lets a misspelt name get a suggestion."""
     names = [tidy_name(cell) for cell in cells if not pd.isna(cell)]
-    return len(set(wanted) & set(names)), sum(bool(name) and name[0].isalpha() for name in names)
+    found = {name.casefold() for name in names}
+    return sum(name.casefold() in found for name in wanted), sum(
+        bool(name) and name[0].isalpha() for name in names
+    )
 
 
 def _delimited(path: Path, wanted: Sequence[str], encoding: str) -> pd.DataFrame:

@@ -87,7 +87,12 @@ class Roles(Configurable, Storable):
                 f"The table must be a pandas DataFrame or a path, not a {type(source).__name__}."
             )
         require_few_enough(len(source))
-        table = source.set_axis([tidy_name(name) for name in source.columns], axis=1)
+        present = [tidy_name(name) for name in source.columns]
+        recased = {name.casefold(): name for name in names if name not in present}
+        present = [
+            each if each in names else recased.get(each.casefold(), each) for each in present
+        ]
+        table = source.set_axis(present, axis=1)
         counts = Counter(table.columns)
         for name in names:
             if not counts[name]:

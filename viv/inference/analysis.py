@@ -14,6 +14,7 @@ from viv.errors import InputError
 from viv.generators import Auto, Generator, IdentifiedGenerator
 from viv.inference.finding import Finding
 from viv.inference.instruments import answer_with_instruments
+from viv.inference.response import Response
 from viv.learning.answer import Answer, Check, Verdict
 from viv.learning.estimator import MIN_ROWS
 from viv.learning.iv import Errors, LinearIV
@@ -92,8 +93,14 @@ class Analysis:
     def finish(self, conclusion: Conclusion, backbone: Backbone) -> Finding:
         """Fit the backbone with and without the instrument, and put everything together."""
         answer, z, given = conclusion.answer, conclusion.z, bool(self.roles.instruments)
-        naive = replace(backbone).fit(self.y, self.t, z=self.t, x=self.x)
-        model = naive if z is None else replace(backbone).fit(self.y, self.t, z=z, x=self.x)
+        naive = Response(backbone, self.y, self.t, self.t, self.x, correct=True)
+        model = (
+            naive
+            if z is None
+            else Response(
+                backbone, self.y, self.t, z, self.x, correct=conclusion.verdict != "unverified"
+            )
+        )
         if conclusion.verdict == "unverified":
             answer = replace(
                 answer, effect=self._average_slope(model), naive_effect=self._average_slope(naive)
@@ -133,7 +140,7 @@ class Analysis:
             rows_used=len(self.rows),
             rows_dropped=self.total - len(self.rows),
             roles=self.roles,
-            backbone=model,
+            response=model,
         )
 
     def _from_instruments(self) -> Conclusion:
@@ -226,9 +233,9 @@ class Analysis:
         levels = self.t.unique()
         return np.sort(levels) if len(levels) <= 10 else central_grid(self.t, 25)
 
-    def _means(self, model: Backbone, doses: Array) -> list[float]:
+    def _means(self, model: Response, doses: Array) -> list[float]:
         x = self.x.sample(min(CURVE_ROWS, len(self.x)), random_state=0)
         return [float(model.predict(dose, x=x).mean()) for dose in doses]
 
-    def _average_slope(self, model: Backbone) -> float:
+    def _average_slope(self, model: Response) -> float:
         return float(slopes(lambda t, x: model.predict(t, x=x), self.t.to_numpy(), self.x).mean())

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from viv.backbones import Backbone
 from viv.data.sample import Array
 from viv.data.table import Roles
+from viv.inference.response import Response
 from viv.learning.answer import Verdict
 from viv.storage import Storable
 
@@ -25,7 +25,7 @@ class Finding(Storable):
     sensitivity: the effect, low and high at each assumed correlation with the confounder.
     dose_response: the mean outcome at each treatment, with the instrument and naively.
     instrument: the generated instruments, one row for each input row, NaN where it was dropped.
-    backbone: the fitted model behind `predict`.
+    response: the fitted model behind the dose-response curve and `predict`.
     """
 
     effect: float
@@ -43,8 +43,8 @@ class Finding(Storable):
     rows_used: int
     rows_dropped: int
     roles: Roles
-    backbone: Backbone
+    response: Response
 
     @property
     def backbone_name(self) -> str:
-        return type(self.backbone).__name__
+        return type(self.response.backbone).__name__

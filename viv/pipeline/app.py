@@ -134,6 +134,7 @@ def _open_ui(options: Options) -> None:
     port = os.environ.get("MLFLOW_PORT", "5000")
     terminal.say(f"MLflow UI: http://127.0.0.1:{port}/#/experiments/{store.experiment}/runs")
     lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
+    lean["PYTHONWARNINGS"] = "ignore"
     command = ["-m", "mlflow", "server", "--host", "127.0.0.1", "--workers", "1"]
     command += ["--backend-store-uri", store.uri, "--artifacts-destination", store.artifacts]
     command += ["--uvicorn-opts", "--log-level warning"]

@@ -66,7 +66,7 @@ def run_tables(cells: list[Cell], options: Options) -> None:
         else:
             folder = _write(result, cell, options.folder)
             _describe(record, result, folder, cell.dataset.settings["upload"])
-            record.curves = concluded[key][1] | result.backbone.curves_
+            record.curves = concluded[key][1] | result.response.backbone.curves_
             terminal.say(
                 f"{result.summary()}\n\nWritten to {folder}: "
                 f"{', '.join(sorted(file.name for file in folder.iterdir()))}\n"
