@@ -31,10 +31,10 @@ class DeepIV(NetworkBackbone):
     """
 
     batch_size: Count = 256
-    steps: Count = 850
+    steps: Count = 950
     components: Count = 3
     loss: Literal["unbiased", "upper_bound"] = "unbiased"
-    first_stage: Positive = 0.35
+    first_stage: Positive = 0.25
 
     def _fit(self, sample: Sample) -> None:
         mixture = self._treatment_mixture(sample)

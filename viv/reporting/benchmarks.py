@@ -98,7 +98,7 @@ def sections(results: pd.DataFrame) -> list[Section]:
     """The paper's two tables first, even if they were not run."""
     found = {(name, "default", ""): results[:0] for name in PAPER_TABLES}
     found |= dict(iter(results.groupby(["dataset", "preset", "variant"])))
-    return [Section(*key, runs) for key, runs in found.items()]
+    return [Section(*key, runs.sort_values("seed")) for key, runs in found.items()]
 
 
 def write_report(
