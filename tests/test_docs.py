@@ -1,0 +1,60 @@
+"""Runs the manual. A block with a title is written to that file, `python` and `sh` blocks are
+run, and `bash` blocks, which need a cluster or an install, are not."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+
+
+def follow(page, cli, monkeypatch):
+    names = {}
+    for language, title, text in BLOCK.findall(page.read_text()):
+        if title:
+            Path(title).parent.mkdir(parents=True, exist_ok=True)
+            Path(title).write_text(text)
+        elif language == "python":
+            exec(compile(text, str(page), "exec"), names)
+        elif language == "sh":
+            for line in text.splitlines():
+                if line.startswith("PYTHONPATH=. "):
+                    monkeypatch.syspath_prepend(Path.cwd())
+                command = re.fullmatch(r"(?:PYTHONPATH=\. )?(?:viv|python run\.py) (.*)", line)
+                status, output = cli(*shlex.split(command[1]))
+                assert status == 0, output
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        page
+        for page in PAGES
+        if re.search("```(python|sh)\n", page.read_text()) and page.stem != "architecture"
+    ],
+    ids=lambda page: page.name,
+)
+def test_examples_run(page, cli, monkeypatch):
+    follow(page, cli, monkeypatch)
+
+
+def test_outside_methods_appear_in_the_report(cli, monkeypatch):
+    follow(ROOT / "docs" / "architecture.md", cli, monkeypatch)
+    del sys.modules["mine"]
+    table1 = Path("outputs/report/table1.md").read_text()
+    assert "| ridge2sls |" in table1 and "T is skewed and U is not." in table1
+    assert re.search(r"\| squared \| \**\d", Path("outputs/report/skewed.md").read_text())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_make_targets_exist(page):
+    text, makefile = page.read_text(), (ROOT / "Makefile").read_text()
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+    targets = re.search(r"\.PHONY:(.*)", makefile)[1].split()
+    assert set(re.findall(r"(?:^|`)make ([\w-]+)", text, re.MULTILINE)) <= set(targets)
