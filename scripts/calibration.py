@@ -21,7 +21,7 @@ from viv.errors import InputError
 from viv.evaluation.metrics import instrument_corr_u
 from viv.generators import Auto, Structural
 from viv.learning.linear import slopes
-from viv.pipeline.cells import digest, source_digest
+from viv.pipeline.fingerprints import digest, source_digest
 from viv.reporting.pages import render
 from viv.storage import replacing
 

@@ -14,7 +14,7 @@ import torch
 from methods import METHODS, example, fit, make, output
 
 from viv import FitError, InputError
-from viv.backbones import Backbone, DeepIV, Linear2SLS
+from viv.backbones import NN2SLS, Backbone, DeepIV, Linear2SLS
 from viv.generators import VIV, Auto
 from viv.learning.training import Neural
 from viv.pipeline.cli import CONF
@@ -160,6 +160,16 @@ def test_effect_takes_numbers_or_arrays():
 def test_a_rank_error_names_the_columns():
     with pytest.raises(InputError, match="'twice' is collinear with 'age'"):
         fit(Linear2SLS, DATA | {"x": DATA["x"].assign(twice=2 * DATA["x"]["age"])})
+
+
+def test_batch_norm_works_with_weight_averaging():
+    assert np.isfinite(output(fit(NN2SLS, DATA, batch_norm=[0], steps=400), DATA)).all()
+
+
+def test_a_model_trained_on_a_gpu_predicts_without_one(monkeypatch):
+    expected = output(fitted(DeepIV), DATA)
+    monkeypatch.setattr(fitted(DeepIV), "accelerator", "cuda")
+    np.testing.assert_array_equal(output(fitted(DeepIV), DATA), expected)
 
 
 def test_a_loss_that_is_not_finite_is_an_error():

@@ -13,7 +13,7 @@ import yaml
 import viv
 from viv.data import Twins
 from viv.generators import UAS
-from viv.pipeline import cells
+from viv.pipeline import cells, planning
 from viv.pipeline.cli import CONF
 from viv.pipeline.results import METRICS
 from viv.pipeline.store import Store
@@ -106,12 +106,12 @@ def test_instruments_and_cells_are_reused_until_something_changes(cli, runs, mon
     assert counts("generator.standardize=false") == (2, 3)
     assert counts("dataset.rho=0") == (3, 4)
     assert counts("redo=true") == (4, 4)
-    monkeypatch.setattr(cells, "_content", lambda data: "other data")
+    monkeypatch.setattr(planning, "data_digest", lambda data: "other data")
     assert counts() == (5, 5)
     monkeypatch.setattr(cells, "source_digest", lambda name: "other code")
-    cells._part.cache_clear()
+    planning._part.cache_clear()
     assert counts() == (6, 6)
-    cells._part.cache_clear()
+    planning._part.cache_clear()
 
 
 def test_a_sweep_gives_the_cells_that_single_runs_give(cli):

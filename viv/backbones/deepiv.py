@@ -10,8 +10,8 @@ from torch import Tensor
 
 from viv.backbones.network import NetworkBackbone
 from viv.data.sample import Array, Sample
-from viv.learning.networks import MLP, tensor
-from viv.learning.training import Learner
+from viv.learning.networks import tensor
+from viv.learning.training import Regression
 from viv.settings import Count, Positive
 
 MAX_LEVELS = 10
@@ -38,7 +38,7 @@ class DeepIV(NetworkBackbone):
 
     def _fit(self, sample: Sample) -> None:
         mixture = self._treatment_mixture(sample)
-        learner = Response(self, self._new_response(sample), self.loss == "unbiased")
+        learner = Response(self, self._new_response(sample))
         learner.fit(mixture, sample.x, sample.y, name="stage2")
 
     def _treatment_mixture(self, sample: Sample) -> Array:
@@ -66,17 +66,13 @@ def _components(output: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return logits, location.add(offset, alpha=0.3), F.softplus(log_sd) + MIN_SD
 
 
-class Classifier(Learner):
-    def __init__(self, settings: DeepIV, network: MLP) -> None:
-        super().__init__(settings)
-        self.network = network
-
+class Classifier(Regression):
     def loss(self, *batch: Tensor) -> Tensor:
         zx, codes = batch
         return F.cross_entropy(self.network(zx), codes.long())
 
 
-class Mixture(Classifier):
+class Mixture(Regression):
     def loss(self, *batch: Tensor) -> Tensor:
         zx, t = batch
         logits, mean, sd = _components(self.network(zx))
@@ -84,10 +80,8 @@ class Mixture(Classifier):
         return -log_density.logsumexp(1).mean()
 
 
-class Response(Learner):
-    def __init__(self, settings: DeepIV, network: MLP, unbiased: bool) -> None:
-        super().__init__(settings)
-        self.network, self.unbiased = network, unbiased
+class Response(Regression):
+    settings: DeepIV
 
     def residuals(self, batch: tuple[Tensor, ...], draws: int) -> Tensor:
         """Y - g at independent draws of the treatment: (draws, n)."""
@@ -102,10 +96,14 @@ class Response(Learner):
 
     def loss(self, *batch: Tensor) -> Tensor:
         residual = self.residuals(batch, draws=2)
-        return (residual * residual.detach().flip(0) if self.unbiased else residual.square()).mean()
+        return (
+            residual * residual.detach().flip(0)
+            if self.settings.loss == "unbiased"
+            else residual.square()
+        ).mean()
 
     def score(self, *held_out: Tensor) -> dict[str, Tensor]:
-        """The unbiased loss from eight draws, the same ones at every round."""
+        """The unbiased loss from eight draws, on the CPU the same ones at every round."""
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             residual = self.residuals(held_out, draws=8)

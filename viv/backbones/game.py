@@ -77,7 +77,7 @@ class Game(Learner):
         # views of one vector, so that this costs three operations.
         self.position = torch.nn.utils.parameters_to_vector(self.parameters()).detach()
         torch.nn.utils.vector_to_parameters(self.position, self.parameters())
-        self.live = list(self.state_dict().values())
+        self.live = self.tensors()
         self.last_move = torch.zeros_like(self.position)
         if self.held_out:
             self.basis = _test_functions(self.held_out[1])

@@ -7,6 +7,7 @@ from pydantic import NonNegativeInt
 
 from viv.backbones.network import NetworkBackbone
 from viv.data.sample import Sample
+from viv.errors import InputError
 from viv.learning.training import Regression
 from viv.settings import Count, Positive
 
@@ -25,6 +26,13 @@ class NN2SLS(NetworkBackbone):
     steps: Count = 700
     first_stage: Positive = 0.6
     batch_norm: tuple[NonNegativeInt, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if max(self.batch_norm, default=0) > len(self.widths):
+            raise InputError(
+                f"NN2SLS cannot use batch_norm={self.batch_norm}: there is no such layer."
+            )
 
     def _fit(self, sample: Sample) -> None:
         zx = sample.zx

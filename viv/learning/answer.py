@@ -10,6 +10,7 @@ from viv.data.sample import Array
 from viv.storage import Storable
 
 Verdict = Literal["supported", "unidentified", "rejected", "unverified"]
+CORRELATIONS = np.arange(-18, 19) / 20
 Z95 = 1.959963984540054
 
 
@@ -55,7 +56,7 @@ class Answer(Storable):
         )
 
 
-def sensitivity_table(correlation: Array, effect: Array, error: Array) -> pd.DataFrame:
-    """The effect and its 95% bounds at each assumed correlation of T's residual with U."""
+def sensitivity_table(effect: Array, error: Array) -> pd.DataFrame:
+    """The effect and its 95% bounds at each of `CORRELATIONS` of T's residual with U."""
     bounds = {"low": effect - Z95 * error, "high": effect + Z95 * error}
-    return pd.DataFrame({"correlation": np.round(correlation, 6) + 0.0, "effect": effect} | bounds)
+    return pd.DataFrame({"correlation": CORRELATIONS, "effect": effect} | bounds)

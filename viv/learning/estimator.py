@@ -68,19 +68,18 @@ class Estimator(Configurable, Storable):
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:
-        with self._isolated():
+        with self._isolated(on_gpu=getattr(self, "accelerator", "cpu") == "cuda"):
             yield
         self.fitted_ = True
 
     @contextmanager
-    def _isolated(self) -> Iterator[None]:
+    def _isolated(self, on_gpu: bool = False) -> Iterator[None]:
         """Seeded and on one thread, leaving torch's random state and thread count as found.
 
         The matrices are too small to gain from more threads, which stall for minutes when the
         cores are busy. One thread also makes a result independent of the number of cores.
         """
         threads = torch.get_num_threads()
-        on_gpu = getattr(self, "accelerator", "cpu") == "cuda"
         seed = int(np.random.SeedSequence(self.seed).generate_state(1)[0])
         with (
             torch.random.fork_rng(devices=[0] if on_gpu else []),

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.optimize import brentq
 
 from viv.data.sample import Array, Sample
-from viv.learning.answer import Z95, sensitivity_table
+from viv.learning.answer import CORRELATIONS, Z95, sensitivity_table
 from viv.learning.linear import orthonormal, residualize
 
 Errors = Literal["robust", "classical"]
@@ -91,10 +91,10 @@ class LinearIV:
 
     def sensitivity(self) -> pd.DataFrame:
         """OLS less the bias that each correlation of T's residual with U implies (Kiviet 2020)."""
-        ols, rho = self.ols(), np.linspace(-0.9, 0.9, 37)
+        ols, rho = self.ols(), CORRELATIONS
         ratio = (self.y - ols.effect * self.t).std() / self.t.std()
         stretch = 1 / np.sqrt(1 - rho**2)
-        return sensitivity_table(rho, ols.effect - rho * stretch * ratio, ols.error * stretch)
+        return sensitivity_table(ols.effect - rho * stretch * ratio, ols.error * stretch)
 
     @property
     def freedom(self) -> int:

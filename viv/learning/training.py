@@ -183,9 +183,13 @@ class Learner(pl.LightningModule):
         self.rates = [
             (group, group["lr"]) for each in self.trainer.optimizers for group in each.param_groups
         ]
-        self.live = list(self.state_dict().values())
+        self.live = self.tensors()
         self.average = self.kept = _copy(self.live)
         self.best = math.inf
+
+    def tensors(self) -> list[Tensor]:
+        """The state that is averaged and kept, sharing memory with the networks."""
+        return [each for each in self.state_dict().values() if each.is_floating_point()]
 
     def transfer_batch_to_device(
         self, batch: Any, device: torch.device, dataloader_idx: int
@@ -248,7 +252,7 @@ class Learner(pl.LightningModule):
 
 
 class Regression(Learner):
-    """Least squares with one network."""
+    """One network, by default fitted by least squares."""
 
     def __init__(self, settings: Neural, network: MLP) -> None:
         super().__init__(settings)

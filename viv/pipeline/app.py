@@ -14,9 +14,10 @@ from omegaconf import DictConfig, OmegaConf
 
 from viv.errors import InputError
 from viv.pipeline import terminal
-from viv.pipeline.cells import Cell, Job, Keyed, Options, keyed, plan
+from viv.pipeline.cells import Cell, Keyed
 from viv.pipeline.cluster import Cluster
 from viv.pipeline.execute import is_done, open_store, run_batch
+from viv.pipeline.planning import Job, Options, keyed, plan
 from viv.pipeline.results import build_report, results_table
 from viv.pipeline.table import run_tables
 from viv.pipeline.workers import pool

@@ -18,7 +18,8 @@ from mlflow.exceptions import MlflowException
 
 from viv.errors import InputError
 from viv.learning.estimator import Curves
-from viv.pipeline.cells import Cell, versions
+from viv.pipeline.cells import Cell
+from viv.pipeline.fingerprints import versions
 from viv.storage import replacing
 
 EXPERIMENT = "viv"

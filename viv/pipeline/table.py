@@ -13,12 +13,14 @@ import pandas as pd
 
 from viv.api import Result, stages
 from viv.data.table import Roles
-from viv.inference.analysis import Analysis, Conclusion
+from viv.inference.analysis import Analysis
+from viv.inference.conclusions import Conclusion
 from viv.learning.estimator import Curves
 from viv.learning.iv import Errors
 from viv.pipeline import terminal
-from viv.pipeline.cells import Cell, Options
+from viv.pipeline.cells import Cell
 from viv.pipeline.execute import open_store
+from viv.pipeline.planning import Options
 from viv.pipeline.store import Record
 from viv.settings import Text
 

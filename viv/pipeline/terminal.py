@@ -10,7 +10,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
-from viv.pipeline.cells import Keyed, Options
+from viv.pipeline.cells import Keyed
+from viv.pipeline.planning import Options
 
 SHOWN = ["mse_in", "mse_out", "effect_mean", "effect_true"]
 MAX_LINES = 40

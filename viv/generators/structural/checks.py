@@ -10,6 +10,7 @@ from viv.data.sample import Array
 from viv.generators.structural.design import Regressors
 from viv.generators.structural.likelihood import Solution
 from viv.generators.structural.posterior import Posterior
+from viv.generators.summaries import Summaries
 from viv.learning.answer import Check
 from viv.learning.linear import explained, residualize
 
@@ -62,6 +63,16 @@ def information(rows: int, spread_gain: float, shape_gain: float, parameters: in
             "needs the hidden confounder itself to be normal, and the data cannot confirm that."
         )
     return Check("identifying variation", statistic, p_value, passed, "unidentified", meaning)
+
+
+def noise(u: Array, w: Array, regressors: Regressors, summaries: Summaries) -> list[Check]:
+    """Whether the fitted U behaves as the model assumes."""
+    drivers = [summaries.y_spread, summaries.y_linear, regressors.along, regressors.across]
+    return [
+        constant_noise(u, np.column_stack(drivers)),
+        normal_noise(u),
+        independence(u, w, regressors),
+    ]
 
 
 def normal_noise(u: Array) -> Check:

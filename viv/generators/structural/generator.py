@@ -7,11 +7,13 @@ import numpy as np
 from viv.data.sample import Array, Sample
 from viv.generators.base import IdentifiedGenerator
 from viv.generators.structural import checks
-from viv.generators.structural.design import Design, Regressors
+from viv.generators.structural.design import Design
 from viv.generators.structural.likelihood import Likelihood, Solution
 from viv.generators.structural.posterior import Posterior
+from viv.generators.structural.treatment import TreatmentModel
 from viv.generators.summaries import Summaries, Summarizer, Summarizing
-from viv.learning.answer import Answer, Check, sensitivity_table
+from viv.learning.answer import CORRELATIONS, Answer, Check, sensitivity_table
+from viv.learning.iv import hull
 from viv.learning.linear import residualize
 from viv.settings import Count
 
@@ -50,98 +52,42 @@ class Structural(Summarizing, IdentifiedGenerator):
         continuity = checks.continuity(sample.t)
         # On a discrete treatment, components would collapse onto its levels.
         most = self.components if continuity.passed else 1
-        straight = self.design_(sample.t, summaries)
-        first, fitted, information = self._treatment_model(sample.y, straight, most)
-        self.design_.allow_curve(
-            sample.y, sample.t, np.column_stack([straight.outcome, first.pull(fitted.parameters)])
-        )
+        treatment = TreatmentModel(sample.y, self.design_(sample.t, summaries), most)
+        self.design_.allow_curve(sample.y, sample.t, treatment.controls())
         regressors = self.design_(sample.t, summaries)
+
         self.y_unit_ = float(residualize(sample.y, regressors.outcome).std()) + 1e-9
-        likelihood = Likelihood(sample.y / self.y_unit_, regressors, first.components)
-        unconfounded = likelihood.maximize(
-            0.0, likelihood.start(fitted.parameters[first.cuts[1] :])
-        )
-        step = 0.1 * self.design_.t_unit
-        above, below = (
-            self.design_(sample.t + shift, summaries).outcome for shift in (step, -step)
-        )
-        slopes = (above - below) * (self.y_unit_ / (2 * step))
+        likelihood = Likelihood(sample.y / self.y_unit_, regressors, treatment.components)
+        unconfounded = likelihood.maximize(0.0, likelihood.start(treatment.parameters))
+        slopes = self._slopes(sample.t, summaries)
         posterior = Posterior(likelihood, unconfounded, regressors, slopes.mean(axis=0))
+        solution = self._settle(posterior, identified=treatment.information.passed)
 
-        self.confounding_ = posterior.best_rho() if information.passed else 0.0
-        low, high = posterior.rho_interval()
-        self.confounding_interval_ = min(low, self.confounding_), max(high, self.confounding_)
-        solution = posterior.solve(self.confounding_)
-        self.g_ = solution.parameters[: slopes.shape[1]]
-        self.sd_u_ = float(np.exp(solution.parameters[slopes.shape[1]]))
-
-        each_row = slopes @ self.g_
-        effect, row_error = each_row.mean(), each_row.std() / len(sample) ** 0.5
-        bounds = [effect, *posterior.effect_interval(posterior.mass, row_error)]
-        variation, suspect = checks.effect_variation(
-            unconfounded, solution, regressors, likelihood.errors(unconfounded.parameters, 0)[1]
+        w = likelihood.errors(unconfounded.parameters, 0.0)[1]
+        variation, suspect = checks.effect_variation(unconfounded, solution, regressors, w)
+        found = [] if self._clusters is None else [checks.CLUSTERED]
+        found += [continuity, treatment.information]
+        found += checks.noise(
+            *likelihood.errors(solution.parameters, solution.rho), regressors, summaries
         )
-        if suspect is not None:
-            bounds += posterior.effect_interval(posterior.where_zero(suspect), row_error)
-        found = [continuity, information]
-        if self._clusters is not None:
-            found.insert(0, checks.CLUSTERED)
-        found += self._noise_checks(likelihood, solution, regressors, summaries)
         found += [checks.single_solution(posterior), variation]
-        rho = np.linspace(-0.9, 0.9, 37)
-        curve = sensitivity_table(
-            rho,
-            *(np.interp(rho, posterior.rho, each) for each in (posterior.effect, posterior.error)),
-        )
-        naive = np.interp(0, posterior.rho, posterior.effect)
-        self._report(Answer(effect, (min(bounds), max(bounds)), naive, curve, found))
+        self._report(_answer(posterior, slopes @ self.g_, suspect, found))
 
-    def _treatment_model(
-        self, y: Array, regressors: Regressors, most: int
-    ) -> tuple[Likelihood, Solution, Check]:
-        """Add components while BIC improves, supposing no confounding."""
-        likelihood = normal = Likelihood(y, regressors, 1)
-        solution = simplest = normal.maximize(0.0, normal.start())
-        w = normal.errors(simplest.parameters, 0.0)[1]
-        for components in range(2, most + 1):
-            richer = Likelihood(y, regressors, components)
-            fits = (
-                richer.maximize(0.0, start)
-                for start in richer.mixture_starts(simplest.parameters, w)
-            )
-            fit = richer.maximize(0.0, max(fits, key=lambda each: each.loglik).parameters)
-            if _bic(fit, len(y)) < _bic(solution, len(y)):
-                likelihood, solution = richer, fit
-            elif likelihood is normal or components > likelihood.components + 1:
-                break
-        spread_gain = simplest.loglik + normal.objective(normal.start(), 0.0)[0]
-        count = (
-            2 * (regressors.modifiers.shape[1] - 1)
-            + len(solution.parameters)
-            - len(simplest.parameters)
-        )
-        return (
-            likelihood,
-            solution,
-            checks.information(len(y), spread_gain, solution.loglik - simplest.loglik, count),
-        )
+    def _slopes(self, t: Array, summaries: Summaries) -> Array:
+        """The matrix that turns g's coefficients into the slope in T at each row."""
+        step = 0.1 * self.design_.t_unit
+        above, below = (self.design_(t + shift, summaries).outcome for shift in (step, -step))
+        return (above - below) * (self.y_unit_ / (2 * step))
 
-    def _noise_checks(
-        self,
-        likelihood: Likelihood,
-        solution: Solution,
-        regressors: Regressors,
-        summaries: Summaries,
-    ) -> list[Check]:
-        u, w = likelihood.errors(solution.parameters, solution.rho)
-        drivers = np.column_stack(
-            [summaries.y_spread, summaries.y_linear, regressors.along, regressors.across]
+    def _settle(self, posterior: Posterior, identified: bool) -> Solution:
+        """Fix the strength of confounding, and with it the instrument."""
+        self.confounding_ = posterior.best_rho() if identified else 0.0
+        self.confounding_interval_ = hull(
+            posterior.rho_interval(), (self.confounding_, self.confounding_)
         )
-        return [
-            checks.constant_noise(u, drivers),
-            checks.normal_noise(u),
-            checks.independence(u, w, regressors),
-        ]
+        solution, size = posterior.solve(self.confounding_), len(posterior.average)
+        self.g_, self.sd_u_ = solution.parameters[:size], float(np.exp(solution.parameters[size]))
+        return solution
 
     def _transform(self, sample: Sample) -> Array:
         regressors = self.design_(sample.t, self.summarizer_.predict(sample.x))
@@ -149,5 +95,16 @@ class Structural(Summarizing, IdentifiedGenerator):
         return (regressors.residual - self.confounding_ * u)[:, None]
 
 
-def _bic(solution: Solution, rows: int) -> float:
-    return len(solution.parameters) * np.log(rows) - 2 * solution.loglik
+def _answer(
+    posterior: Posterior, slopes: Array, suspect: Array | None, found: list[Check]
+) -> Answer:
+    effect, row_error = slopes.mean(), slopes.std() / len(slopes) ** 0.5
+    masses = [posterior.mass] + ([] if suspect is None else [posterior.where_zero(suspect)])
+    interval = hull(
+        (effect, effect), *(posterior.effect_interval(mass, row_error) for mass in masses)
+    )
+    effects, errors = (
+        np.interp(CORRELATIONS, posterior.rho, each) for each in (posterior.effect, posterior.error)
+    )
+    naive = np.interp(0, posterior.rho, posterior.effect)
+    return Answer(effect, interval, naive, sensitivity_table(effects, errors), found)
