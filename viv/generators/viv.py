@@ -101,6 +101,9 @@ class Autoencoder(Learner):
         self.heads = heads
         self.encoders = settings._network(2 + covariates, 2 * settings.latent, copies=len(BLOCKS))
         self.decoders = settings._network(len(latents) + 1, heads.width, copies=len(DECODER_INPUTS))
+        # C and U see T too. If they carry it first, Z stays pure noise; so T's decoder starts
+        # out reading Z alone.
+        self.decoders.layers[0][0].data[1, settings.latent :] = 0
         self.discriminator = settings._network(len(latents), 2, skip=False)
         self.register_buffer(
             "encoder_masks", _masks(ENCODER_INPUTS, "ty" + "x" * covariates), persistent=False
