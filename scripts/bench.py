@@ -8,8 +8,6 @@ import os
 
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
-import json
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -20,6 +18,7 @@ import bench_probes as probe
 import linearmodels.iv  # noqa: F401  (viv imports it on first use, which is not to be timed)
 import pandas as pd
 import yaml
+from bench_peer import peer, slowdown
 from bench_probes import RUN, Measured, command, forked
 
 from viv.data import Demands, Spread
@@ -52,7 +51,6 @@ AUTHORS = {
     "VIV": 33,
 }
 MODELS = ["Linear2SLS", "Poly2SLS", "KernelIV", "DualIV", *list(AUTHORS)[:-1]]
-PEER_LIMIT = 120
 Rows = Iterator[Measured]
 
 
@@ -68,26 +66,15 @@ def startup(scratch: Path) -> Rows:
 
 
 def demands(scratch: Path) -> Rows:
-    """Ours beside mliv on the same rows. A peer that fails or runs too long is noted as such."""
-    for rows in (1_000, 10_000):
-        benchmark = Demands(n=rows)
-        _write_for_peer(benchmark, scratch)
-        for name in [*MODELS[1:], "VIV", "Structural"]:
-            ours = forked(probe.method, name, benchmark)
-            ratio = (
-                {"authors_over_ours": AUTHORS[name] / ours["cpu"]}
-                if name in AUTHORS and rows == 10_000
-                else {}
-            )
-            limit = {"Structural": 4, "VIV": AUTHORS["VIV"] / 5}.get(
-                name, AUTHORS.get(name, 200) / 20
-            )
-            yield (
-                {"method": name, "rows": rows, "met": ours["cpu"] <= limit}
-                | ours
-                | ratio
-                | (_peer(name, scratch) if name in MODELS else {})
-            )
+    """Ours beside mliv on the same rows, and beside the authors' times carried to this machine."""
+    for rows, name in product((1_000, 10_000), [*MODELS[1:], "VIV", "Structural"]):
+        row = {"method": name, "rows": rows} | forked(probe.method, name, Demands(n=rows))
+        if name in AUTHORS and rows == 10_000:
+            row["speedup"] = AUTHORS[name] * slowdown() / row["cpu"]
+            row["met"] = row["speedup"] >= (5 if name == "VIV" else 20)
+        elif name == "Structural":
+            row["met"] = row["cpu"] <= 4
+        yield row | (peer(name, rows) if name in MODELS else {})
 
 
 def viv(scratch: Path) -> Rows:
@@ -183,7 +170,11 @@ def table1(scratch: Path) -> Rows:
         "seed=range(10)",
     )
     cost = command(RUN, "-m", *grid, f"output_dir={scratch}")
-    yield {"what": "720 cells", "met": cost["cpu"] <= 13 * 60} | cost | _overhead(cost, scratch)
+    yield (
+        {"what": "720 cells", "met": cost["cpu"] <= 13 * 60 * slowdown()}
+        | cost
+        | _overhead(cost, scratch)
+    )
     yield {"what": "report"} | command(RUN, "task=report", f"output_dir={scratch}")
 
 
@@ -194,45 +185,6 @@ def _overhead(cost: Measured, folder: Path) -> Measured:
         {run.tags["instrument"]: run.metrics["generator_seconds"] for run in runs}.values()
     )
     return {"cells": len(runs), "fitting": fitting, "overhead": cost["cpu"] - fitting}
-
-
-def _write_for_peer(benchmark: Demands, folder: Path) -> None:
-    split = benchmark.replication(0).train
-    sample, truth = split.sample, split.truth
-    x = {"x1": sample.x[:, 0], "x2": sample.x[:, 1]}
-    frame = pd.DataFrame(
-        x
-        | {
-            "z1": truth.z[:, 0],
-            "t1": sample.t,
-            "y1": sample.y,
-            "g1": sample.y - truth.u,
-            "u1": truth.u,
-        }
-    )
-    for name in ("train", "valid", "test"):
-        frame.to_csv(folder / f"{name}.csv", index=False)
-    pd.DataFrame(x | {"t": truth.paper_grid, "target": truth.paper_target}).to_csv(
-        folder / "grid.csv", index=False
-    )
-
-
-def _peer(name: str, folder: Path) -> Measured:
-    python = os.environ.get("PEER_PYTHON", str(ROOT / ".peer" / "bin" / "python"))
-    try:
-        done = subprocess.run(
-            [python, str(ROOT / "scripts" / "bench_peer.py"), name, str(folder)],
-            cwd=folder,
-            capture_output=True,
-            text=True,
-            timeout=PEER_LIMIT,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        return {"mliv_note": f"over {PEER_LIMIT} s"}
-    if done.returncode:
-        return {"mliv_note": done.stderr.strip().splitlines()[-1][:80]}
-    return {f"mliv_{key}": value for key, value in json.loads(done.stdout.splitlines()[-1]).items()}
 
 
 if __name__ == "__main__":

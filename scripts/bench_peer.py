@@ -1,33 +1,63 @@
-"""Time one backbone of the PyPI package mliv. `make bench` runs this in mliv's own environment.
+"""Runs the peer, mliv, in its own environment on our Demands rows."""
 
-Usage: python bench_peer.py NAME FOLDER. FOLDER holds train.csv, valid.csv, test.csv and grid.csv.
-"""
-
-import contextlib
-import io
 import json
-import resource
-import sys
-import time
+import os
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
-from mliv import inference
-from mliv.utils import CausalDataset
 
-# The VIV authors' row caps. Without them these two build n x n matrices, one in Python loops.
-ROW_CAPS = {"KernelIV": 1000, "DualIV": 100}
+from viv.data import Demands
 
-if __name__ == "__main__":
-    name, folder = sys.argv[1:]
-    data, grid = CausalDataset(f"{folder}/"), pd.read_csv(f"{folder}/grid.csv")
-    model = getattr(inference, name)()
-    model.config |= {"device": "cpu", "num": ROW_CAPS.get(name, -1)}
-    with contextlib.redirect_stdout(io.StringIO()):
-        start = time.process_time()
-        model.fit(data)
-        seconds = time.process_time() - start
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        grid = grid[:: 10 if name == "DualIV" else 1]
-        predicted = model.predict(data.train, grid[["t"]].to_numpy(), grid[["x1", "x2"]].to_numpy())
-    error = float(((predicted.ravel() - grid["target"].to_numpy()) ** 2).mean())
-    print(json.dumps({"cpu": seconds, "mb": peak, "mse_in": error}))
+SCRIPTS = Path(__file__).parent
+PYTHON = os.environ.get("PEER_PYTHON", str(SCRIPTS.parent / ".peer" / "bin" / "python"))
+LIMIT = 100
+REFERENCE_SECONDS = 64
+
+
+@cache
+def peer(name: str, rows: int) -> dict[str, Any]:
+    """mliv's cost and error, or a note if it fails or runs too long. DeepGMM is the yardstick,
+    so it has no time limit."""
+    with tempfile.TemporaryDirectory() as folder:
+        _write_rows(Demands(n=rows), Path(folder))
+        command = [PYTHON, str(SCRIPTS / "bench_mliv.py"), name, folder]
+        limit = None if name == "DeepGMM" else LIMIT
+        try:
+            done = subprocess.run(
+                command, cwd=folder, capture_output=True, text=True, timeout=limit, check=False
+            )
+        except subprocess.TimeoutExpired:
+            return {"mliv_note": f"over {LIMIT} s"}
+    if done.returncode:
+        return {"mliv_note": done.stderr.strip().splitlines()[-1][:80]}
+    return {f"mliv_{key}": value for key, value in json.loads(done.stdout.splitlines()[-1]).items()}
+
+
+def slowdown() -> float:
+    """How much slower this machine is than the one on which the authors' code was timed."""
+    return peer("DeepGMM", 10_000)["mliv_cpu"] / REFERENCE_SECONDS
+
+
+def _write_rows(benchmark: Demands, folder: Path) -> None:
+    split = benchmark.replication(0).train
+    sample, truth = split.sample, split.truth
+    x = {"x1": sample.x[:, 0], "x2": sample.x[:, 1]}
+    frame = pd.DataFrame(
+        x
+        | {
+            "z1": truth.z[:, 0],
+            "t1": sample.t,
+            "y1": sample.y,
+            "g1": sample.y - truth.u,
+            "u1": truth.u,
+        }
+    )
+    for name in ("train", "valid", "test"):
+        frame.to_csv(folder / f"{name}.csv", index=False)
+    pd.DataFrame(x | {"t": truth.paper_grid, "target": truth.paper_target}).to_csv(
+        folder / "grid.csv", index=False
+    )

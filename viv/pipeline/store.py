@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import tempfile
@@ -153,7 +154,7 @@ class Store:
 def _commit() -> str:
     """The commit of the checkout that viv runs from, if it does."""
     root = Path(__file__).parents[2]
-    if not (root / ".git").exists():
+    if not (root / ".git").exists() or not shutil.which("git"):
         return "none"
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     return (
