@@ -68,7 +68,7 @@ def startup(scratch: Path) -> Rows:
 def demands(scratch: Path) -> Rows:
     """Ours beside mliv on the same rows, and beside the authors' times carried to this machine."""
     for rows, name in product((1_000, 10_000), [*MODELS[1:], "VIV", "Structural"]):
-        row = {"method": name, "rows": rows} | forked(probe.method, name, Demands(n=rows))
+        row: Measured = {"method": name, "rows": rows} | forked(probe.method, name, Demands(n=rows))
         if name in AUTHORS and rows == 10_000:
             row["speedup"] = AUTHORS[name] * slowdown() / row["cpu"]
             row["met"] = row["speedup"] >= (5 if name == "VIV" else 20)
