@@ -6,16 +6,15 @@ from hypothesis import strategies as st
 from methods import example
 from pytorch_lightning import Trainer
 
-from viv.data import Demands
 from viv.generators import VIV
 from viv.generators.heads import Heads
 from viv.generators.viv import Autoencoder, permute_blocks
 from viv.learning.networks import tensor
 
 
-def prepared(**settings):
+def prepared(seed=0, **settings):
     """The LightningModule with its optimisers, and one batch."""
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     generator, data = VIV(**settings), example()
     sample = generator._encode_training(
         data["y"], data["t"], data["x"].assign(flag=data["z"] > 0), None
@@ -123,27 +122,24 @@ def test_the_prior_term_is_the_closed_form(divergence):
     )
 
 
-def test_the_adversarial_term_lowers_the_dependence_between_blocks(monkeypatch):
-    sample, trained = Demands(n=5000).replication(100).train.sample, []
-    monkeypatch.setattr(Autoencoder, "on_fit_end", lambda module: trained.append(module))
+@pytest.mark.parametrize("seed", range(3))
+def test_the_adversarial_term_lowers_the_dependence_between_blocks(seed):
+    """With every other term off, from encoders that copy T into three of the blocks."""
+    others = dict.fromkeys(["x_weight", "t_weight", "y_weight", "prior_weight"], 0)
+    module, batch = prepared(seed, learning_rate=0.0005, **others)
+    module.encoders.linear.data[:, 0, :2] = 2.0
 
-    slow = {
-        "learning_rate": 0.004,
-        "discriminator_rate": 0.01,
-        "steps": 1400,
-        "x_weight": 1,
-        "y_weight": 1,
-    }
+    def total_correlation():
+        blocks = module.terms(*batch)[1].detach()
+        joint = torch.cat(list(blocks), 1)
+        return (sum(block.T.cov().logdet() for block in blocks) - joint.T.cov().logdet()) / 2
 
-    def total_correlation(weight):
-        VIV(adversarial_weight=weight, **slow, seed=100).fit(sample.y, sample.t, x=sample.x)
-        blocks = trained[-1].terms(*trained[-1].rows)[1].detach()
-        return (
-            sum(block.T.cov().logdet() for block in blocks)
-            - torch.cat(list(blocks), 1).T.cov().logdet()
-        )
-
-    assert total_correlation(0.5) < 0.5 * total_correlation(0.0)
+    before = total_correlation()
+    for _ in range(60):
+        module.max_step(module.terms(*batch)[1].detach())
+    for _ in range(120):
+        module.step(*batch)
+    assert before > 1.5 and total_correlation() < 0.4 * before
 
 
 def test_the_best_validation_state_is_restored(monkeypatch):

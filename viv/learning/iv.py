@@ -86,7 +86,10 @@ class LinearIV:
             quadric = inverse_anderson_rubin_test(
                 self.z, self.t[:, None], self.y, alpha, critical_values="f", fit_intercept=False
             )
-            return [(float(a), float(b)) for a, b in ConfidenceSet.from_quadric(quadric).boundaries]
+            return [
+                (float(a), float(b))
+                for a, b in np.real(ConfidenceSet.from_quadric(quadric).boundaries)
+            ]
         return self._invert_anderson_rubin(level)
 
     def sensitivity(self) -> pd.DataFrame:
