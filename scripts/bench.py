@@ -156,6 +156,7 @@ def scale(scratch: Path) -> Rows:
         met = large["cpu"] <= 12.5 * max(small["cpu"], 0.1) and large["mb"] < min(
             4096, 12 * small["mb"]
         )
+        met = met and large["error"] <= 1.1 * small["error"] + 0.001
         yield (
             {"method": name, "met": met}
             | {f"{key}_100k": small[key] for key in ("cpu", "mb", "error")}
@@ -195,7 +196,7 @@ if __name__ == "__main__":
     (results := ROOT / "outputs" / "bench").mkdir(parents=True, exist_ok=True)
     missed = []
     for chosen in sys.argv[1:] or suites:
-        print(f"\n== {chosen}", flush=True)
+        print(f"\n== {chosen}, which may take several minutes", flush=True)
         with tempfile.TemporaryDirectory() as directory:
             measured = pd.DataFrame(suites[chosen](Path(directory)))
         measured.to_csv(results / f"{chosen}.csv", index=False)

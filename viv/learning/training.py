@@ -39,9 +39,8 @@ class Neural(Estimator):
     steps: optimiser steps for 10,000 rows. They scale with the square root of the rows, from
         half to four times as many. `epochs`, if set, replaces it.
     schedule: `cosine` warms up and anneals; `decay` multiplies the rate by 0.97 every 10 steps.
-    weight_decay: decoupled, as in AdamW, for 10,000 rows; it goes with 1 / rows^2, up to 25-fold.
-        `l2` instead adds that multiple of each weight to
-        its gradient.
+    weight_decay: decoupled, as in AdamW, for 10,000 rows or more. With fewer it goes with
+        1 / rows^2, up to 25-fold. `l2` instead adds that multiple of each weight to its gradient.
     averaging: weights are averaged over about this share of the steps; 0 turns it off.
     holdout: share of rows (at most 5,000) that pick the state to keep; 0 keeps the last.
     accelerator: where training runs. A fitted model lives on the CPU.
@@ -123,9 +122,8 @@ class Learner(pl.LightningModule):
     ) -> torch.optim.Adam:
         """Adam with a rate for each module. Biases and linear paths are not penalised."""
         settings = self.settings
-        decay = settings.l2 or settings.weight_decay * min(
-            (REFERENCE_ROWS / len(self.rows[0])) ** 2, 25
-        )
+        scarcity = min(max(1, (REFERENCE_ROWS / len(self.rows[0])) ** 2), 25)
+        decay = settings.l2 or settings.weight_decay * scarcity
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for module, rate in rates.items():
             for name, parameter in module.named_parameters():
