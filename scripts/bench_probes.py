@@ -39,7 +39,9 @@ def timed(work: Callable[[], Any]) -> tuple[Any, Measured]:
 
 
 def command(*arguments: str) -> Measured:
-    """Python with these arguments. CPU time includes its workers; memory is the largest process."""
+    """Python with these arguments. CPU time includes its workers. Memory is that of its largest
+    process, but never less than this one's, which it starts out as a copy of.
+    """
     start = time.perf_counter()
     with subprocess.Popen(
         [sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
