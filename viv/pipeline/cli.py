@@ -18,15 +18,15 @@ PACKAGE = Path(__file__).parents[1]
 CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
 
 
-def task(config: DictConfig) -> int:
+def task(config: DictConfig) -> None:
     """One Hydra job: a single run, or a cluster task with its share of a sweep."""
     from viv.pipeline import app, cluster
 
     if "shard" in config:
-        return cluster.run_shard(config.shard)
-    with reporting_errors():
-        app.run_single(config, HydraConfig.get())
-    return 0
+        cluster.run_shard(config.shard)
+    else:
+        with reporting_errors():
+            app.run_single(config, HydraConfig.get())
 
 
 def main(arguments: list[str] | None = None) -> None:

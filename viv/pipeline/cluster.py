@@ -43,6 +43,7 @@ class Cluster:
             _ = job.return_value  # raises what the job raised
 
 
-def run_shard(path: str) -> int:
+def run_shard(path: str) -> None:
     batches, output, redo_before = pickle.loads(Path(path).read_bytes())
-    return sum(run_batch(batch, output, redo_before) for batch in batches)
+    for batch in batches:
+        run_batch(batch, output, redo_before)

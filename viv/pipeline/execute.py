@@ -37,8 +37,8 @@ def open_store(folder: Path) -> Store:
     return Store(folder)
 
 
-def run_batch(batch: list[Keyed], folder: Path, redo_before: float) -> int:
-    """Leave one run for each cell, and return how many cells were run.
+def run_batch(batch: list[Keyed], folder: Path, redo_before: float) -> None:
+    """Leave one run for each cell.
 
     A finished run is kept unless it started before `redo_before`. The locks make a second
     sweep wait and then find the cells finished; a killed process drops its locks.
@@ -51,7 +51,6 @@ def run_batch(batch: list[Keyed], folder: Path, redo_before: float) -> int:
         earlier = store.runs(batch[0].instrument)
         data = batch[0].cell.data()
         instrument: Instrument | str | None = None
-        count = 0
         for each in batch:
             runs = [run for run in earlier if run.data.tags["cell"] == each.key]
             keep = next((run for run in runs if is_done(run, redo_before)), None)
@@ -60,13 +59,11 @@ def run_batch(batch: list[Keyed], folder: Path, redo_before: float) -> int:
                 instrument = instrument or _instrument(each, data, folder, redo_before)
                 _fill(record, each.cell, data, instrument)
                 store.log(each.cell, record)
-                count += 1
                 if record.error:
                     runs = [run for run in runs if run.info.status != "FINISHED"]
             for run in runs:
                 if run is not keep:
                     store.discard(run)
-    return count
 
 
 def is_done(run: Run, redo_before: float) -> bool:
