@@ -32,7 +32,7 @@ def test_the_true_function_scores_what_the_protocol_says():
     data = Demands().replication(0)
     scores = score(data.train.truth.g, data)
     assert scores["mse_in"] == pytest.approx(0.018, abs=0.003)
-    assert scores["mse_do"] == scores["effect_rmse"] == 0
+    assert scores["mse_do"] < 1e-12 and scores["effect_rmse"] < 1e-12
     assert scores["effect_true"] == pytest.approx(-0.27, abs=0.01)
     # The best model that ignores T is a little below the protocol's fitted one, at 0.13.
     assert 0.09 < reference_scores(data)["flat_mse_in"] < 0.13
@@ -43,7 +43,7 @@ def test_rho_sets_the_confounding_and_the_real_instrument_is_clean(rho):
     train = Demands(rho=rho, n=20_000).replication(100).train
     assert instrument_corr_u(train.sample.t, train) == pytest.approx(abs(rho) * 0.36, abs=0.025)
     assert instrument_corr_u(train.truth.z, train) < 0.025
-    assert instrument_corr_u(train.sample.x.sum(axis=1), train) == 0
+    assert instrument_corr_u(train.sample.x.sum(axis=1), train) < 1e-4
 
 
 def test_a_sample_holds_no_truth_and_cannot_be_changed():

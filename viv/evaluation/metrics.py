@@ -10,6 +10,8 @@ from viv.learning.linear import quantile_knots, residualize, slopes, spline_basi
 
 Function = Callable[[Array, Array], Array]
 CURVE_POINTS, CURVE_ROWS = 21, 300
+# An instrument of which X leaves less than this share is a function of X, and holds none of U.
+NOTHING_LEFT = 1e-6
 
 
 def score(g: Function, data: Replication) -> dict[str, float]:
@@ -45,8 +47,10 @@ def instrument_corr_u(z: Array, split: Split) -> float:
     controls = np.hstack(
         [x, *(spline_basis(each, quantile_knots(each, knots))[:, 1:] for each in x.T)]
     )
+    # The splines are nearly collinear, and one pass leaves rounding error of about 1e-6.
     residual = residualize(zscore(np.column_stack([split.truth.u, z])), controls)
-    residual = zscore(residual * (residual.std(axis=0) > 1e-6))
+    residual = residualize(residual, controls)
+    residual = zscore(residual * (residual.std(axis=0) > NOTHING_LEFT))
     return float(np.abs(residual[:, 0] @ residual[:, 1:]).max() / len(residual))
 
 
