@@ -38,7 +38,7 @@ calibration: $(ENV)
 
 $(ENV): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,slurm]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,slurm,studies]'
 	touch $@
 
 .peer/.installed:

@@ -15,7 +15,6 @@ from itertools import product
 from pathlib import Path
 
 import bench_probes as probe
-import linearmodels.iv  # noqa: F401  (viv imports it on first use, which is not to be timed)
 import pandas as pd
 import yaml
 from bench_peer import peer, slowdown

@@ -16,8 +16,9 @@ import pandas as pd
 import viv
 from viv import backbones, generators
 from viv.data import Benchmark, Spread
-from viv.data.table import Roles
 from viv.evaluation.metrics import instrument_corr_u, score
+from viv.tables.reading import Reading
+from viv.tables.roles import Roles
 
 Measured = dict[str, Any]
 RUN = str(Path(__file__).parents[1] / "run.py")
@@ -86,7 +87,9 @@ def table(rows: int, covariates: int) -> pd.DataFrame:
 
 def reading(path: Path, covariates: list[str]) -> Measured:
     return timed(
-        lambda: Roles(outcome="y", treatment="t", covariates=tuple(covariates)).read(path)
+        lambda: Reading().read(
+            path, Roles(outcome="y", treatment="t", covariates=tuple(covariates))
+        )
     )[1]
 
 

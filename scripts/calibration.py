@@ -20,9 +20,9 @@ from viv.data.designs import DESIGNS
 from viv.errors import InputError
 from viv.evaluation.metrics import instrument_corr_u
 from viv.generators import Auto, Structural
-from viv.learning.linear import slopes
 from viv.pipeline.fingerprints import digest, source_digest
 from viv.reporting.pages import render
+from viv.stats.slopes import slopes
 from viv.storage import replacing
 
 ROOT = Path(__file__).parents[1]

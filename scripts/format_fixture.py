@@ -29,6 +29,7 @@ if __name__ == "__main__":
         outcome="y",
         treatment="t",
         covariates=list(old["x"]),
+        absorb=["kind"],
     )
     estimators = [(model, methods.output(model, new)) for model in models]
     methods.Fixture(result, result.predict(new["x"].assign(t=new["t"])), estimators).save(path)

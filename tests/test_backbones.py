@@ -7,7 +7,7 @@ from methods import METHODS
 from viv.backbones import DFIV, Backbone, DeepIV, DualIV, KernelIV, Linear2SLS, Poly2SLS
 from viv.data import Demands, Shapes, Simulation
 from viv.evaluation.metrics import score
-from viv.learning.linear import slopes
+from viv.stats.slopes import slopes
 
 ROWS = 5000
 

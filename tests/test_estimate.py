@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +10,7 @@ import viv
 from viv.backbones import Poly2SLS
 from viv.data import Demands
 from viv.data.designs import DESIGNS
-from viv.generators import VIV
+from viv.generators import VIV, Lewbel
 
 COVARIATES = ["income", "age", "segment", "member"]
 QUICK = {"backbone": Poly2SLS(degrees=[1, 2]), "progress": False}
@@ -167,10 +170,7 @@ def test_numeric_codes_can_be_categories(sales):
     ("edit", "changes", "message"),
     [
         ({}, {"treatment": "prize"}, "'prize'. Did you mean 'price'"),
-        ({"age": 3}, {}, "'age' is constant"),
-        ({"segment": "one"}, {}, "'segment' is constant"),
         ({"age": np.r_[np.inf, np.arange(1499)]}, {}, "'age' has an infinite"),
-        ({"age": lambda table: 3 * table["income"] - 1}, {}, "'age' is collinear with 'income'"),
         ({"price": lambda table: table["income"] + table["age"]}, {}, "'price' is collinear"),
         ({}, {"instruments": ["age"]}, "'age' is used in two roles"),
         ({"segment": [f"id{i}" for i in range(1500)]}, {}, "'segment'.*identifier"),
@@ -181,6 +181,18 @@ def test_numeric_codes_can_be_categories(sales):
         ({}, {"generator": "viv", "instruments": ["cost"]}, "not both"),
         ({}, {"clusters": "age"}, "Did you mean 'cluster'"),
         ({}, {"errors": "hc3"}, "errors must be"),
+        ({}, {"backbone": "deepv", "instruments": ["cost"]}, "Did you mean 'deepiv'"),
+        ({}, {"treatment": ["price", "cost"]}, "one treatment.*'price', 'cost'.*linearmodels"),
+        ({"price": 3}, {}, "'price' is constant"),
+        ({"sales": lambda table: table["price"] - table["age"]}, {}, "'sales' is collinear"),
+        ({"cost": 1}, {"instruments": ["cost"]}, "No instrument is left.*'cost' is constant"),
+        ({"cost": "a"}, {"instruments": ["cost"]}, "No instrument is left.*'cost' is constant"),
+        ({}, {"weights": "cost"}, "'cost' must be finite and not negative, but data row"),
+        ({}, {"weights": "segment"}, "'segment' must be numbers"),
+        ({}, {"cluster": ["age", "income", "segment"]}, "one or two columns"),
+        ({"shop": 1}, {"cluster": "shop"}, "'shop' has 1 cluster"),
+        ({"shop": np.arange(1500)}, {"absorb": ["shop"]}, "1,500 were dropped for singleton"),
+        ({"price": np.arange(1500) % 9}, {"absorb": ["price"]}, "'price'.*the fixed effects"),
     ],
 )
 def test_bad_input_is_named(sales, edit, changes, message):
@@ -191,10 +203,10 @@ def test_bad_input_is_named(sales, edit, changes, message):
 def test_too_many_encoded_columns_are_refused():
     rows = np.arange(12_000)
     table = pd.DataFrame(
-        {"sales": rows % 7, "price": rows % 5, "shop": [f"s{i % 2500}" for i in rows]}
+        {"sales": rows % 7, "price": rows % 5, "judge": [f"j{i % 2500}" for i in rows]}
     )
     with pytest.raises(viv.InputError, match="limit is 2,000"):
-        estimate(table, covariates=["shop"])
+        estimate(table, covariates=[], instruments=["judge"])
 
 
 def test_names_stay_text_in_every_output(sales, tmp_path):
@@ -209,3 +221,37 @@ def test_names_stay_text_in_every_output(sales, tmp_path):
             and "http" not in html.split("base64")[0]
         )
     assert all(name in repr(result.summary()) for name in names.values())
+
+
+@pytest.mark.parametrize("generator", ["auto", "uas", Lewbel(columns=["income"])])
+def test_the_naive_effect_is_ols_whatever_the_method(sales, generator):
+    result = estimate(sales, generator=generator, seed=3)
+    design = pd.get_dummies(sales[["price", *COVARIATES]], drop_first=True).assign(one=1)
+    ols = np.linalg.lstsq(design.to_numpy(float), sales["sales"])[0][0]
+    rows = result.estimates.set_index("method")
+    assert result.naive_effect == rows.loc["ols", "effect"] == pytest.approx(ols)
+    assert list(rows) == ["assumes", "effect", "low", "high", "status"]
+    headline = rows.loc[result.method, ["effect", "low", "high", "status"]]
+    assert tuple(headline) == (result.effect, *result.interval, result.verdict)
+
+
+def test_two_stage_least_squares_waits_with_torch_and_the_backbone(sales, tmp_path):
+    sales.to_csv(tmp_path / "sales.csv")
+    script = (
+        "import pickle, sys, viv\n"
+        "result = viv.estimate('sales.csv', outcome='sales', treatment='price',"
+        " instruments=['cost'], absorb=['segment'], cluster='age')\n"
+        "print(result.summary(), result.coefficients, result.estimates)\n"
+        "result = pickle.loads(pickle.dumps(result))\n"
+        "assert not {'torch', 'pytorch_lightning'} & set(sys.modules)\n"
+        "assert len(result.dose_response) == 25 and 'torch' in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_a_late_backbone_sees_the_table_and_settings_of_the_call(sales):
+    backbone, rows = Poly2SLS(degrees=[2]), sales.copy()
+    expected = estimate(sales, instruments=["cost"], backbone=backbone).predict(rows)
+    result = estimate(sales, instruments=["cost"], backbone=backbone)
+    backbone.degrees, sales.loc[:, ["sales", "price"]] = (1,), 0.0
+    np.testing.assert_allclose(result.predict(rows), expected)

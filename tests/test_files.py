@@ -9,12 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from viv import InputError
-from viv.data import files
-from viv.data.cells import interpret
-from viv.data.table import Roles
+from viv.tables import files
+from viv.tables.reading import Reading
+from viv.tables.roles import Roles
+from viv.tables.values import interpret
 
 COLUMNS = {"outcome": "sales", "treatment": "price", "covariates": ["income", "segment", "member"]}
-ROLES = Roles(**COLUMNS)
+PAIR = {"outcome": "sales", "treatment": "price"}
+
+
+def read(source, roles=COLUMNS, **reading):
+    return Reading(**reading).read(source, Roles(**roles))
 
 
 def csv(table, **options):
@@ -45,7 +50,7 @@ TEXTS = {
 @pytest.mark.parametrize("form", TEXTS)
 def test_text_forms(sales, tmp_path, form):
     (path := tmp_path / "sales.csv").write_bytes(TEXTS[form](sales).encode())
-    pd.testing.assert_frame_equal(ROLES.read(path), ROLES.read(sales), check_exact=True)
+    pd.testing.assert_frame_equal(read(path), read(sales), check_exact=True)
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "xlsx", "dta"])
@@ -57,7 +62,7 @@ def test_other_formats(sales, tmp_path, suffix):
         "dta": labelled.to_stata,
     }
     writers[suffix](path)
-    pd.testing.assert_frame_equal(ROLES.read(path), ROLES.read(sales), check_exact=True)
+    pd.testing.assert_frame_equal(read(path), read(sales), check_exact=True)
 
 
 def test_accents_and_spaces_in_names_and_another_encoding(sales, tmp_path):
@@ -66,8 +71,8 @@ def test_accents_and_spaces_in_names_and_another_encoding(sales, tmp_path):
     )
     columns = {"outcome": "sales", "treatment": "prix unité"}
     with pytest.raises(InputError, match="set encoding"):
-        Roles(**columns).read(path)
-    assert Roles(**columns, encoding="cp1252").read(path)["prix unité"].equals(sales["price"])
+        read(path, columns)
+    assert read(path, columns, encoding="cp1252")["prix unité"].equals(sales["price"])
 
 
 @given(st.lists(st.floats(-1e9, 1e9), min_size=1, max_size=20), st.sampled_from(".,"))
@@ -87,7 +92,7 @@ def test_an_ambiguous_mark_is_not_guessed():
 def test_points_in_a_semicolon_file_may_mark_thousands(tmp_path):
     (path := tmp_path / "a.csv").write_text("y;t\n1.234;5\n980;6\n12.500;7\n")
     with pytest.raises(InputError, match="Set decimal"):
-        Roles(outcome="y", treatment="t").read(path)
+        read(path, {"outcome": "y", "treatment": "t"})
 
 
 @pytest.mark.parametrize("cell", ["n.a.", "12 kg", "1,5"])
@@ -95,7 +100,7 @@ def test_a_stray_cell_is_an_error_and_never_a_category(sales, cell):
     table = sales.astype({"income": object})
     table.loc[1400, "income"] = cell
     with pytest.raises(InputError, match=f"'income'.*row 1401 has '{cell}'"):
-        ROLES.read(table)
+        read(table)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +120,7 @@ def test_a_stray_cell_is_an_error_and_never_a_category(sales, cell):
 def test_a_bad_file_is_explained(tmp_path, name, content, message):
     (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=message):
-        Roles(outcome="sales", treatment="price").read(tmp_path / name)
+        read(tmp_path / name, PAIR)
 
 
 def test_two_sheets_with_the_columns_need_a_choice(sales, tmp_path):
@@ -123,8 +128,8 @@ def test_two_sheets_with_the_columns_need_a_choice(sales, tmp_path):
         sales[:5].to_excel(book, sheet_name="old")
         sales[:9].to_excel(book, sheet_name="new")
     with pytest.raises(InputError, match="Set sheet"):
-        ROLES.read(path)
-    assert len(Roles(**COLUMNS, sheet="new").read(path)) == 9
+        read(path)
+    assert len(read(path, sheet="new")) == 9
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "dta"])

@@ -1,12 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from pyfixest import feols
 
+import viv
 from viv import InputError
 from viv.backbones import KernelIV, Linear2SLS
 from viv.data.designs import DESIGNS
 from viv.generators import Auto, Lewbel
-from viv.learning.linear import slopes
+from viv.stats.slopes import slopes
 
 
 def coefficient(generator, y, t, x):
@@ -54,13 +56,34 @@ def test_auto_falls_back_on_it_when_the_noise_is_not_normal():
 def test_copies_of_rows_add_no_precision_when_they_are_clustered():
     data = DESIGNS["varying spread, 1,000 rows"].simulate(np.random.default_rng(100))
     rows = np.repeat(np.arange(1000), 4)
-    once = Lewbel(columns=[0], steps=20).fit(data.y, data.t, x=data.x)
-    copied = Lewbel(columns=[0], steps=20).fit(
-        data.y[rows], data.t[rows], x=data.x[rows], clusters=rows
-    )
+    once = Lewbel(columns=[0]).fit(data.y, data.t, x=data.x)
+    copied = Lewbel(columns=[0]).fit(data.y[rows], data.t[rows], x=data.x[rows], clusters=rows)
     assert copied.answer_.interval == pytest.approx(once.answer_.interval, abs=0.01)
 
 
 def test_an_unknown_column_is_named(sales):
     with pytest.raises(InputError, match="Did you mean 'income'"):
         Lewbel(columns=["incme"]).fit(sales["sales"], sales["price"], x=sales[["income", "age"]])
+
+
+def test_named_columns_train_no_network(sales):
+    generator = Lewbel(columns=["income"]).fit(sales["sales"], sales["price"], x=sales[["income"]])
+    assert generator.curves_ == {} and generator.model_.summarizer_.network is None
+
+
+def test_named_columns_give_the_textbook_estimate_with_fixed_effects_and_weights(sales):
+    table = sales.assign(shop=np.arange(1500) % 60, size=1 + np.arange(1500) % 7)
+    r = feols("price ~ income + age | shop", table, weights="size").resid()
+    table["product"] = (table["income"] - np.average(table["income"], weights=table["size"])) * r
+    expected = feols("sales ~ income + age | shop | price ~ product", table, weights="size")
+    result = viv.estimate(
+        table,
+        outcome="sales",
+        treatment="price",
+        covariates=["income", "age"],
+        absorb=["shop"],
+        weights="size",
+        generator=Lewbel(columns=["income"]),
+    )
+    row = result.estimates.set_index("method").loc["lewbel"]
+    assert row["effect"] == pytest.approx(expected.coef()["price"])

@@ -9,8 +9,11 @@ from linearmodels.iv import IV2SLS, IVGMM
 from scipy import stats
 
 from viv.data import Sample
-from viv.learning.iv import LinearIV
-from viv.learning.linear import with_intercept
+from viv.stats.instruments import InstrumentTests
+from viv.stats.least_squares import with_intercept
+from viv.stats.linear import LinearModel
+from viv.stats.sampling import Sampling
+from viv.stats.sensitivity import ols_sensitivity
 
 seeds, counts = st.integers(0, 10_000), st.integers(1, 3)
 kinds = st.sampled_from(["robust", "unadjusted", "clustered"])
@@ -25,11 +28,9 @@ def draw(seed, count, kind="robust", strength=0.5, rows=200):
     options = {"cov_type": kind, "debiased": True} | (
         {} if clusters is None else {"clusters": clusters}
     )
-    return (
-        sample,
-        LinearIV(sample, "classical" if kind == "unadjusted" else "robust", clusters),
-        options,
-    )
+    errors = "classical" if kind == "unadjusted" else "robust"
+    sampling = Sampling(rows, clusters=() if clusters is None else (clusters,), errors=errors)
+    return sample, InstrumentTests(LinearModel(sample, sampling)), options
 
 
 def wald(target, sample, options):
@@ -41,25 +42,25 @@ def wald(target, sample, options):
 
 @given(seeds, counts, kinds)
 def test_estimates_and_errors(seed, count, kind):
-    sample, model, options = draw(seed, count, kind)
+    sample, tests, options = draw(seed, count, kind)
     controls = with_intercept(sample.x)
-    for ours, z in ((model.two_stage(), sample.z), (model.ols(), sample.t)):
+    for ours, z in ((tests.model.two_stage, sample.z), (tests.model.ols, sample.t)):
         fit = IV2SLS(sample.y, controls, sample.t, z).fit(**options)
         assert (ours.effect, ours.error) == pytest.approx(
             (fit.params.iloc[-1], fit.std_errors.iloc[-1])
         )
-    assert model.first_stage_f()[0] == pytest.approx(wald(sample.t, sample, options))
+    assert tests.first_stage_f()[0] == pytest.approx(wald(sample.t, sample, options))
     if count == 1 or kind == "unadjusted":
-        assert model.effective_f() == pytest.approx(model.first_stage_f()[0])
+        assert tests.effective_f() == pytest.approx(tests.first_stage_f()[0])
 
 
 @given(seeds, counts, kinds, st.sampled_from([0.05, 0.5]))
 def test_the_robust_set_ends_where_the_test_starts_to_reject(seed, count, kind, strength):
-    sample, model, options = draw(seed, count, kind, strength)
-    pieces = model.robust_set()
+    sample, tests, options = draw(seed, count, kind, strength)
+    pieces = tests.robust_set()
     for end in filter(np.isfinite, np.ravel(pieces)):
         statistic = wald(sample.y - end * sample.t, sample, options)
-        assert stats.f.sf(statistic, count, model.freedom) == pytest.approx(0.05, abs=1e-6)
+        assert stats.f.sf(statistic, count, tests.freedom) == pytest.approx(0.05, abs=1e-6)
         if kind == "unadjusted":
             test = anderson_rubin_test(
                 sample.z,
@@ -70,7 +71,7 @@ def test_the_robust_set_ends_where_the_test_starts_to_reject(seed, count, kind, 
                 critical_values="f",
             )
             assert test[1] == pytest.approx(0.05, abs=1e-6)
-    assert np.isinf(pieces).any() == (model.first_stage_f()[1] > 0.05)
+    assert np.isinf(pieces).any() == (tests.first_stage_f()[1] > 0.05)
 
 
 def test_the_robust_set_covers_with_a_nearly_useless_instrument():
@@ -80,15 +81,15 @@ def test_the_robust_set_covers_with_a_nearly_useless_instrument():
 
 @given(seeds)
 def test_hansens_j(seed):
-    sample, model, _ = draw(seed, 3)
+    sample, tests, _ = draw(seed, 3)
     expected = IVGMM(sample.y, with_intercept(sample.x), sample.t, sample.z).fit().j_stat
-    assert model.overidentification() == pytest.approx((expected.stat, expected.pval))
+    assert tests.overidentification() == pytest.approx((expected.stat, expected.pval))
 
 
 def test_the_sensitivity_curve_passes_through_the_truth():
-    sample, model, _ = draw(100, 1, rows=50_000)
-    correlation = np.corrcoef(model.t, sample.y - sample.t - sample.x[:, 1])[0, 1]
-    curve = model.sensitivity()
+    sample, tests, _ = draw(100, 1, rows=50_000)
+    correlation = np.corrcoef(tests.model.t.left[:, 0], sample.y - sample.t - sample.x[:, 1])[0, 1]
+    curve = ols_sensitivity(tests.model)
     assert np.interp(correlation, curve["correlation"], curve["effect"]) == pytest.approx(
         1, abs=0.005
     )

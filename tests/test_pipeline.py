@@ -222,3 +222,17 @@ def test_help_and_import_load_no_heavy_library():
             [sys.executable, "-c", script], capture_output=True, text=True, check=True
         ).stdout
     )
+
+
+def test_fixed_effects_weights_and_clusters_from_the_command_line(cli, runs, sales):
+    table = sales.assign(shop=np.arange(1500) % 75, week=np.arange(1500) // 75)
+    table.to_csv("sales.csv", index=False)
+    roles = {"outcome": "sales", "treatment": "price", "weights": "income"}
+    lists = {"instruments": ["cost"], "absorb": ["shop", "week"], "cluster": ["shop", "week"]}
+    keys = [f"dataset.{key}={value}" for key, value in (roles | lists).items()]
+    status, output = cli("dataset=table", "dataset.path=sales.csv", *keys, "backbone=poly2sls")
+    assert status == 0 and "clustered by shop and week" in output and "shop (75)" in output
+    metrics, expected = runs()[0].data.metrics, viv.estimate(table, **roles, **lists)
+    assert (metrics["effect"], metrics["standard_error"]) == pytest.approx(
+        (expected.effect, expected.standard_error)
+    )

@@ -8,12 +8,12 @@ from scipy.optimize import approx_fprime
 
 from viv.data import Demands, TwinsSynthetic
 from viv.data.designs import DESIGNS
+from viv.estimators.structural import checks
+from viv.estimators.structural.bases import Regressors
+from viv.estimators.structural.likelihood import Likelihood
 from viv.evaluation.metrics import instrument_corr_u
 from viv.generators import Auto, Structural
-from viv.generators.structural import checks
-from viv.generators.structural.design import Regressors
-from viv.generators.structural.likelihood import Likelihood
-from viv.learning.linear import slopes
+from viv.stats.slopes import slopes
 
 
 def fitted(name, cls=Structural):
@@ -64,6 +64,7 @@ def test_removes_the_confounder_and_covers_the_effect(name):
     fresh = DESIGNS[name].simulate(np.random.default_rng(101))
     assert instrument_corr_u(generator.transform(fresh.y, fresh.t, x=fresh.x), fresh.split()) < 0.06
     low, high = generator.answer_.interval
+    assert all(np.isnan(c.p_value) for c in generator.answer_.checks if "posterior" in c.meaning)
     assert generator.answer_.verdict == "supported"
     assert low < slopes(data.g, data.t, data.x).mean() < high < low + 0.5
 

@@ -14,7 +14,7 @@ __version__ = version("viv-iv")
 
 
 def __getattr__(name: str) -> Any:
-    # These need torch, which takes seconds to import; `viv --help` must not wait for it.
+    # These need pandas and SciPy; `viv --help` must not wait for them.
     if name in __all__:
         return getattr(import_module("viv.api"), name)
     raise AttributeError(f"module 'viv' has no attribute {name!r}")

@@ -1,60 +1,28 @@
 """`viv.estimate` and `viv.load`."""
 
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from inspect import isabstract
-from pathlib import Path
+from functools import partial
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 from rich.console import Console
 
 from viv import backbones, generators, storage
+from viv.analysis import conclude, identify, require_suitable
 from viv.backbones import Backbone
-from viv.data.sample import Array
-from viv.data.table import Roles, Source
-from viv.errors import InputError, unknown
+from viv.errors import unknown
+from viv.fitting import Seeded, one_blas_thread
 from viv.generators import Generator
-from viv.inference.analysis import Analysis
-from viv.inference.finding import Finding
-from viv.learning.iv import Errors
-from viv.reporting.finding import Summary, page, summarize
+from viv.results.result import Result
+from viv.stats.sampling import Errors
+from viv.tables.preparing import prepare
+from viv.tables.reading import Reading, Source
+from viv.tables.roles import Roles
 
-
-class Result(Finding):
-    """What `estimate` returns. `Finding` lists its attributes."""
-
-    def summary(self) -> Summary:
-        return summarize(self)
-
-    def report(self, path: storage.PathLike) -> None:
-        """Write one self-contained HTML page."""
-        with storage.replacing(path) as draft:
-            draft.write_text(page(self), "utf-8")
-
-    def predict(self, table: Source) -> Array:
-        """The expected outcome of each row if its treatment were set to the value in the row."""
-        if self.method == "none":
-            warnings.warn(
-                f"The verdict is {self.verdict}: these predictions are associations, not effects.",
-                stacklevel=2,
-            )
-        roles = self.roles
-        categories = [
-            column.name
-            for column in self.response.backbone.x_.columns_
-            if column.levels is not None
-        ]
-        rows = roles.select(table, [roles.treatment, *roles.covariates], categories)
-        return self.response.predict(rows[roles.treatment], x=rows[list(roles.covariates)])
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        return self.summary().html
+BASES = {"Backbone", "Generator", "IdentifiedGenerator"}
 
 
 def estimate(
@@ -64,6 +32,10 @@ def estimate(
     treatment: str,
     covariates: Sequence[str] | None = None,
     instruments: Sequence[str] | None = None,
+    absorb: Sequence[str] | None = None,
+    weights: str | None = None,
+    cluster: str | Sequence[str] | None = None,
+    categorical: Sequence[str] | None = None,
     generator: str | Generator = "auto",
     backbone: str | Backbone = "deepiv",
     errors: Errors = "robust",
@@ -75,35 +47,39 @@ def estimate(
 
     table: a DataFrame, or the path of a CSV, TSV, Parquet, Excel or Stata file.
     instruments: with them the answer is 2SLS; without, `generator` makes one.
+    absorb: columns whose every value gets a fixed effect. Rows alone in a group are dropped.
+    weights: a column of sampling or analytic weights.
+    cluster: one or two columns that label groups of dependent rows.
+    categorical: covariates or instruments whose numbers are really category codes.
     generator, backbone: a name, which gets `seed`, or an estimator, which is copied. The
-        backbone gives the dose-response curve and `predict`.
-    errors: of 2SLS, `robust` or `classical`.
-    reading: `cluster`, `categorical`, `decimal`, `encoding` or `sheet`; see `Roles`.
+        backbone gives the dose-response curve and `predict`, and is fitted when they need it.
+    errors: `robust` or `classical`, where there are no clusters.
+    reading: `decimal`, `encoding` or `sheet`, for a file.
     """
-    columns = {
-        "outcome": outcome,
-        "treatment": treatment,
-        "covariates": covariates,
-        "instruments": instruments,
-    }
-    roles = Roles.checked(columns | reading)
-    chosen = (
-        _method(generator, generators, Generator, seed),
-        _method(backbone, backbones, Backbone, seed),
+    roles = Roles.checked(
+        {"outcome": outcome, "treatment": treatment, "covariates": covariates}
+        | {"instruments": instruments, "absorb": absorb, "weights": weights}
+        | {"cluster": cluster, "categorical": categorical}
     )
-    with stages(progress) as stage:
+    if strange := reading.keys() - Reading().settings():
+        raise unknown("setting", min(strange), roles.settings() | Reading().settings())
+    if roles.instruments and str(generator).lower() == "auto":
+        generator = "trueiv"  # the same answer, without loading torch
+    chosen = _maker(generator, generators, Generator, seed)()
+    new_backbone = _maker(backbone, backbones, Backbone, seed)
+    require_suitable(chosen, roles)
+    with stages(progress) as stage, one_blas_thread():
         stage("Reading the table")
-        analysis = Analysis(roles.read(table), roles, errors)
+        prepared = prepare(table, roles, Reading(**reading), errors)
         stage("Estimating the effect")
-        conclusion = analysis.conclude(chosen[0])
-        stage("Fitting the dose-response curve")
-        return Result(**vars(analysis.finish(conclusion, chosen[1])))
+        return conclude(prepared, identify(prepared, chosen), new_backbone)
 
 
 def load(path: storage.PathLike) -> Any:
     """Read a result or an estimator that `save` wrote. No code from the file runs."""
-    if not Path(path).is_file():
-        raise InputError(f"There is no file {path}.")
+    for package in (generators, backbones):
+        for name in package.__all__:
+            getattr(package, name)  # defines the class, and so makes its tag known
     return storage.read(path)
 
 
@@ -118,14 +94,15 @@ def stages(shown: bool) -> Iterator[Callable[[str], None]]:
         yield lambda name: console.out(f"{name}...", highlight=False)
 
 
-def _method(choice: Any, module: ModuleType, base: Any, seed: int) -> Any:
+def _maker(choice: Any, package: ModuleType, base: type[Seeded], seed: int) -> Callable[[], Any]:
+    """Checks the choice now, but imports the method's class only when one is made."""
     if isinstance(choice, base):
-        return replace(choice)
-    classes = {
-        name.lower(): getattr(module, name)
-        for name in module.__all__
-        if not isabstract(getattr(module, name))
-    }
-    if str(choice).lower() not in classes:
-        raise unknown(base.__name__.lower(), choice, classes)
-    return classes[choice.lower()](seed=seed)
+        return partial(replace, replace(choice))
+    names = {name.lower(): name for name in package.__all__ if name not in BASES}
+    if str(choice).lower() not in names:
+        raise unknown(base.__name__.lower(), choice, names)
+    return partial(_make, package.__name__, names[choice.lower()], Seeded(seed=seed).seed)
+
+
+def _make(package: str, name: str, seed: int) -> Any:
+    return getattr(import_module(package), name)(seed=seed)

@@ -8,13 +8,13 @@ import numpy as np
 
 from viv.data.sample import Array, Sample
 from viv.errors import InputError
-from viv.learning.estimator import Estimator
+from viv.fitting import Method
 
 CHUNK = 65_536
 
 
 @dataclass(kw_only=True, eq=False)
-class Backbone(Estimator, ABC):
+class Backbone(Method, ABC):
     """A subclass writes `_fit` and `_predict`, both on scaled arrays."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ from viv.backbones.game import GameBackbone
 
 
 @dataclass(kw_only=True, eq=False)
-class DeepGMM(GameBackbone):
+class DeepGMM(GameBackbone, tag="backbone/deepgmm"):
     """Bennett, Kallus and Schnabel (2019). The critic's penalty is E[f^2 r^2] / 4, where r is
     the current residual, which weights the moments efficiently.
 

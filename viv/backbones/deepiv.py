@@ -19,7 +19,7 @@ MIN_SD = 0.01
 
 
 @dataclass(kw_only=True, eq=False)
-class DeepIV(NetworkBackbone):
+class DeepIV(NetworkBackbone, tag="backbone/deepiv"):
     """Hartford et al. (2017): minimise the mean of (Y - E[g(T, X) | Z, X])^2.
 
     The first stage is a Gaussian mixture network, or a classifier for a treatment with at

@@ -14,7 +14,7 @@ from viv.settings import Count, Positive, Weight, Widths
 
 
 @dataclass(kw_only=True, eq=False)
-class DFIV(Neural, Backbone):
+class DFIV(Neural, Backbone, tag="backbone/dfiv"):
     """Deep feature IV (Xu et al. 2021): g(T, X) = weights . (psi(T) kron xi(X)).
 
     Stage 1 is a ridge regression of psi(T) on phi(Z, X), and stage 2 one of Y on the
@@ -28,6 +28,8 @@ class DFIV(Neural, Backbone):
     split: give each stage its own half of the rows, as the source does.
     batch_norm: normalise phi's output and xi's last hidden layer, as the source does.
     """
+
+    stored = "psi_ xi_ weights_"
 
     steps: Count = 350
     widths: Widths = (48, 24)
@@ -50,7 +52,7 @@ class DFIV(Neural, Backbone):
         phi = features(zx.shape[1], self.widths, 1)
         self.psi_ = features(1, self.treatment_widths)
         self.xi_ = features(sample.x.shape[1], self.covariate_widths, 2)
-        learner = Stages(self, phi, self.psi_, self.xi_)
+        learner = Features(self, phi, self.psi_, self.xi_)
         t, y = sample.t[:, None], sample.y[:, None]
         learner.fit(zx, t, sample.x, y, name="features")
         everything = phi.predict(zx), self.psi_.predict(t), self.xi_.predict(sample.x), y
@@ -78,7 +80,7 @@ def _smoother(features: Tensor, ridge: float) -> Tensor:
     return (torch.linalg.inv_ex(gram)[0] @ features.T).float()
 
 
-class Stages(Learner):
+class Features(Learner):
     settings: DFIV
 
     def __init__(self, settings: DFIV, phi: MLP, psi: MLP, xi: MLP) -> None:

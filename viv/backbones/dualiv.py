@@ -10,7 +10,7 @@ from viv.data.sample import Array, Sample
 
 
 @dataclass(kw_only=True, eq=False)
-class DualIV(KernelBackbone):
+class DualIV(KernelBackbone, tag="backbone/dualiv"):
     """Muandet et al. (2020): min over g, max over u of E[(g(T, X) - Y) u] - E[u^2] / 2, with a
     kernel norm penalty on each.
 

@@ -8,7 +8,7 @@ from viv.data.sample import Array
 
 
 @dataclass(kw_only=True, eq=False)
-class KernelIV(KernelBackbone):
+class KernelIV(KernelBackbone, tag="backbone/kerneliv"):
     """Singh, Sahani and Gretton (2019). Stage 1 is a kernel ridge regression of the features of
     (T, X) on (Z, X), and stage 2 one of Y on the predicted features.
 

@@ -10,8 +10,8 @@ from scipy.spatial.distance import pdist
 
 from viv.backbones.sieve import Candidates, Features, SieveBackbone
 from viv.data.sample import Array, Sample, zscore
-from viv.learning.linear import least_squares, with_intercept
 from viv.settings import Count
+from viv.stats.least_squares import least_squares, with_intercept
 from viv.storage import Storable
 
 BINS = 16
@@ -21,11 +21,13 @@ TREATMENT_RATES = (0.13, 0.7)
 EXOGENOUS_RATES = ((0.2, 0.4), (0.15, 1.1), (0.12, 2.5), (0.8, 0.4))
 
 
-class Nystrom(Storable):
+class Nystrom(Storable, tag="kernel features"):
     """Features of a Gaussian kernel, through landmarks, plus `linear` times a linear kernel.
 
     The Gaussian part is exp(-|(a - b) * rates|^2).
     """
+
+    stored = "rates linear landmarks whitening"
 
     def __init__(self, landmarks: Array, rates: Array, linear: float) -> None:
         self.rates, self.linear = rates, linear

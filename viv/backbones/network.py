@@ -11,6 +11,8 @@ from viv.learning.training import Neural
 
 @dataclass(kw_only=True, eq=False)
 class NetworkBackbone(Neural, Backbone):
+    stored = "network_"
+
     def _new_response(self, sample: Sample, **options: Any) -> MLP:
         """Create the network for g(T, X) and keep it for prediction."""
         self.network_ = self._network(1 + sample.x.shape[1], 1, None, **options)

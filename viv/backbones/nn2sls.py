@@ -13,7 +13,7 @@ from viv.settings import Count, Positive
 
 
 @dataclass(kw_only=True, eq=False)
-class NN2SLS(NetworkBackbone):
+class NN2SLS(NetworkBackbone, tag="backbone/nn2sls"):
     """Regress T on (Z, X), then Y on (predicted T, X), as in Angrist and Imbens (1995).
 
     Plugging in the predicted T is what defines the method. It is consistent for an effect

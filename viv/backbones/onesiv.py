@@ -14,7 +14,7 @@ from viv.settings import Count, Positive
 
 
 @dataclass(kw_only=True, eq=False)
-class OneSIV(NetworkBackbone):
+class OneSIV(NetworkBackbone, tag="backbone/onesiv"):
     """One-stage deep IV (Lin et al. 2019).
 
     Minimises MSE(T, h(Z, X)) + outcome_weight * MSE(Y, g(h(Z, X), X)) over both networks, so

@@ -10,7 +10,7 @@ from viv.settings import Widths
 
 
 @dataclass(kw_only=True, eq=False)
-class Poly2SLS(SieveBackbone):
+class Poly2SLS(SieveBackbone, tag="backbone/poly2sls"):
     """Ridge 2SLS of Y on polynomials of (T, X), with polynomials of (Z, X) as instruments.
 
     degrees: the total degrees to choose from.

@@ -12,13 +12,15 @@ from viv.storage import Storable
 MAX_TERMS = 170
 
 
-class Polynomial(Storable):
+class Polynomial(Storable, tag="polynomial features"):
     """Products of Legendre polynomials, each scaled to a size that falls with its degree.
 
     The first `leading` columns (the treatment or the instruments) have a joint degree of at
     most `lead_degree`. Where all products would be too many, covariates do not interact with
     one another. Outside the training range only the linear terms go on.
     """
+
+    stored = "centre radius degree factors mean gain"
 
     def __init__(self, inputs: Array, degree: int, leading: int, lead_degree: int) -> None:
         low, high = inputs.min(axis=0), inputs.max(axis=0)

@@ -95,6 +95,8 @@ class SieveBackbone(Backbone):
     max_rows: fit on a random subset of at most this many rows. By default all are used.
     """
 
+    stored = "features_ weights_"
+
     max_rows: Count | None = None
 
     @abstractmethod

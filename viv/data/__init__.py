@@ -1,4 +1,4 @@
-"""Samples, benchmarks and users' tables."""
+"""Samples, and benchmarks with their truth."""
 
 from viv.data.benchmark import Benchmark, Replication, Simulation
 from viv.data.demands import Demands

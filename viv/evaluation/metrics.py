@@ -6,7 +6,9 @@ import numpy as np
 
 from viv.data.benchmark import Replication, Split
 from viv.data.sample import Array, central_grid, zscore
-from viv.learning.linear import quantile_knots, residualize, slopes, spline_basis
+from viv.stats.least_squares import residualize
+from viv.stats.slopes import slopes
+from viv.stats.splines import quantile_knots, spline_basis
 
 Function = Callable[[Array, Array], Array]
 CURVE_POINTS, CURVE_ROWS = 21, 300

@@ -14,7 +14,7 @@ from viv.settings import Count, Positive, Share, Weight, Widths
 
 
 @dataclass(kw_only=True, eq=False)
-class AutoIV(Neural, Generator):
+class AutoIV(Neural, Generator, tag="generator/autoiv"):
     """Yuan et al. (2022). Learns representations Z(X) and C(X).
 
     Five variational Gaussian networks estimate mutual information (CLUB). The
@@ -26,6 +26,7 @@ class AutoIV(Neural, Generator):
     bandwidth: of the kernel in T that stands for "given T".
     """
 
+    stored = "network_"
     reads = "X, with weights from T and Y"
     assumes = "X holds valid instruments, and they can be told from its confounders."
     needs_covariates = True

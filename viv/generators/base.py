@@ -4,16 +4,13 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from viv.data.sample import Array, Sample
 from viv.errors import InputError
-from viv.learning.answer import Answer
-from viv.learning.estimator import Estimator, require_aligned
+from viv.fitting import Method, require_aligned
 
 
 @dataclass(kw_only=True, eq=False)
-class Generator(Estimator, ABC):
+class Generator(Method, ABC):
     """A subclass writes `_transform`, and `_fit` if it learns anything, both on scaled arrays.
 
     It declares in `reads` what its instrument is made of, and in `assumes` when that
@@ -24,6 +21,8 @@ class Generator(Estimator, ABC):
     assumes: ClassVar[str] = "not declared"
     needs_covariates: ClassVar[bool] = False
     needs_instrument: ClassVar[bool] = False
+    # Whether it steps aside for 2SLS on a table that has instruments.
+    accepts_instruments: ClassVar[bool] = False
 
     def _fit(self, sample: Sample) -> None:
         return None
@@ -38,13 +37,7 @@ class Generator(Estimator, ABC):
             raise InputError(f"{cls.__name__} builds its instrument from covariates, but has none.")
 
     def fit(self, y: Any, t: Any, *, x: Any = None, z: Any = None) -> Self:
-        name = type(self).__name__
-        if (z is not None) != self.needs_instrument:
-            raise InputError(
-                f"{name} {'needs the real' if z is None else 'takes no'} instrument z."
-            )
-        sample = self._encode_training(y, t, x, z)
-        self.require_covariates(int(sample.x.any(axis=0).sum()))
+        sample = self._checked_sample(y, t, x, z)
         with self._fitting():
             self._fit(sample)
         return self
@@ -64,25 +57,12 @@ class Generator(Estimator, ABC):
         with self._isolated():
             return self._require_finite(self._transform(sample).astype(float))
 
-
-@dataclass(kw_only=True, eq=False)
-class IdentifiedGenerator(Generator, ABC):
-    """A generator whose assumptions identify the effect.
-
-    After `fit`, `answer_` holds the effect in the user's units, an interval that allows for
-    generating the instrument, and the checks. `attempts_` has the checks of each method tried.
-    """
-
-    def fit(self, y: Any, t: Any, *, x: Any = None, z: Any = None, clusters: Any = None) -> Self:
-        """`clusters` labels groups of rows that depend on one another."""
-        if clusters is not None and len(clusters) != len(y):
-            raise InputError(f"There are {len(clusters):,} cluster labels for {len(y):,} rows.")
-        self._clusters = None if clusters is None else np.ravel(clusters)
-        try:
-            return super().fit(y, t, x=x, z=z)
-        finally:
-            del self._clusters
-
-    def _report(self, answer: Answer) -> None:
-        self.answer_ = answer.scaled(self._unit)
-        self.attempts_ = {type(self).__name__.lower(): answer.checks}
+    def _checked_sample(self, y: Any, t: Any, x: Any, z: Any) -> Sample:
+        name = type(self).__name__
+        if (z is not None) != self.needs_instrument:
+            raise InputError(
+                f"{name} {'needs the real' if z is None else 'takes no'} instrument z."
+            )
+        sample = self._encode_training(y, t, x, z)
+        self.require_covariates(int(sample.x.any(axis=0).sum()))
+        return sample

@@ -9,12 +9,12 @@ from scipy.spatial.distance import pdist
 
 from viv.data.sample import Array, Sample, zscore
 from viv.generators.base import Generator
-from viv.learning.linear import least_squares, with_intercept
 from viv.settings import Count
+from viv.stats.least_squares import least_squares, with_intercept
 
 
 @dataclass(kw_only=True, eq=False)
-class GIV(Generator):
+class GIV(Generator, tag="generator/giv"):
     """Group IV (Wu et al. 2023): pooled sources assign the treatment by different rules.
 
     X is represented by each column's cubic fit to T. EM then fits a Gaussian mixture to
@@ -25,6 +25,7 @@ class GIV(Generator):
     max_rows: EM runs on a random subset of at most this many rows.
     """
 
+    stored = "cubics_ mixture_"
     reads = "X and T"
     assumes = "Rows come from sources, unrelated to U, whose rules for T are far apart."
 

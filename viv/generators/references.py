@@ -9,7 +9,7 @@ from viv.generators.base import Generator
 
 
 @dataclass(kw_only=True, eq=False)
-class NoneIV(Generator):
+class NoneIV(Generator, tag="generator/noneiv"):
     """A column of zeros."""
 
     reads = "nothing"
@@ -20,7 +20,7 @@ class NoneIV(Generator):
 
 
 @dataclass(kw_only=True, eq=False)
-class Naive(Generator):
+class Naive(Generator, tag="generator/naive"):
     """The treatment as its own instrument, which turns any backbone into plain regression."""
 
     reads = "T"
@@ -31,12 +31,13 @@ class Naive(Generator):
 
 
 @dataclass(kw_only=True, eq=False)
-class TrueIV(Generator):
+class TrueIV(Generator, tag="generator/trueiv"):
     """The real instrument, passed through. No other generator is handed it."""
 
     reads = "the real Z"
     assumes = "The given instrument is valid."
     needs_instrument = True
+    accepts_instruments = True
 
     def _transform(self, sample: Sample) -> Array:
         return sample.z

@@ -7,7 +7,7 @@ import numpy as np
 
 from viv.data.sample import Array, Sample, zscore
 from viv.generators.base import Generator
-from viv.learning.linear import least_squares, with_intercept
+from viv.stats.least_squares import least_squares, with_intercept
 
 
 @dataclass(kw_only=True, eq=False)
@@ -15,6 +15,7 @@ class Score(Generator):
     """A function of X adds nothing to a backbone that also receives X, as in the paper's
     tables. Where X holds real instruments, give it to the generator and not to the backbone."""
 
+    stored = "weights_"
     reads = "X"
     needs_covariates = True
 
@@ -30,7 +31,7 @@ class Score(Generator):
 
 
 @dataclass(kw_only=True, eq=False)
-class UAS(Score):
+class UAS(Score, tag="generator/uas"):
     """The unweighted allele score (Burgess, Dudbridge and Thompson 2016): the mean candidate."""
 
     assumes = "Every column of X is a valid instrument, and all push T the same way."
@@ -40,7 +41,7 @@ class UAS(Score):
 
 
 @dataclass(kw_only=True, eq=False)
-class WAS(Score):
+class WAS(Score, tag="generator/was"):
     """The weighted allele score (same source): each candidate counts by its correlation with T."""
 
     reads = "X, with weights from T"
@@ -51,7 +52,7 @@ class WAS(Score):
 
 
 @dataclass(kw_only=True, eq=False)
-class ModeIV(Score):
+class ModeIV(Score, tag="generator/modeiv"):
     """Hartford et al. (2021): valid candidates agree on the effect, and invalid ones scatter.
 
     Each candidate gives a 2SLS estimate with the others as controls; the tightest window

@@ -20,7 +20,7 @@ DECODER_INPUTS = {"x": "CA", "t": "ZCU", "y": "ACUt"}
 
 
 @dataclass(kw_only=True, eq=False)
-class VIV(Neural, Generator):
+class VIV(Neural, Generator, tag="generator/viv"):
     """Li and Yao (2024), Eqs. 4-11.
 
     Encoders q(Z|T), q(C|X,T,Y), q(A|X,Y) and q(U|T,Y); decoders p(X|C,A), p(T|Z,C,U) and
@@ -37,6 +37,7 @@ class VIV(Neural, Generator):
     optimizer: `rmsprop` is the authors', which starts its mean square at 1.
     """
 
+    stored = "encoders_"
     reads = "T (its encoder is trained with X and Y)"
     assumes = "No identifying assumption: Z is T plus noise, and inherits T's confounding."
 

@@ -1,1 +1,1 @@
-"""What all methods share: the estimator base, networks, training and least squares."""
+"""Networks, and their training with Lightning."""

@@ -17,13 +17,15 @@ Init = Literal["spread", "torch", "xavier"]
 CHUNK = 4096
 
 
-class MLP(nn.Module, Storable):
+class MLP(nn.Module, Storable, tag="network"):
     """Maps (n, in) to (n, out) or, with `copies`, (copies, n, in) to (copies, n, out).
 
     Copies share one batched product a layer, so several small networks cost little more
     than one. `batch_norm` lists the layers, from 0, whose output is normalised. `skip` adds
     a linear map from input to output.
     """
+
+    stored = "options weights"
 
     def __init__(
         self,

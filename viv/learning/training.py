@@ -19,7 +19,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from viv.data.sample import Array
 from viv.errors import FitError, InputError
-from viv.learning.estimator import Curves, Estimator
+from viv.fitting import Curves, Seeded
 from viv.learning.networks import MLP, Activation, Init, tensor
 from viv.settings import Count, Positive, Share, Weight, Widths
 
@@ -31,7 +31,7 @@ REFERENCE_ROWS = 10_000
 
 
 @dataclass(kw_only=True, eq=False)
-class Neural(Estimator):
+class Neural(Seeded):
     """Settings of every method that trains a network.
 
     widths, activation, init, dropout: the hidden layers.

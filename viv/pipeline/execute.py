@@ -17,15 +17,15 @@ from viv.data import Replication
 from viv.data.sample import Array
 from viv.errors import FitError
 from viv.evaluation import metrics
+from viv.fitting import Curves, one_blas_thread
 from viv.generators import IdentifiedGenerator
-from viv.learning.estimator import Curves, one_blas_thread
 from viv.pipeline.cells import Cell, Keyed
 from viv.pipeline.store import Record, Store
 from viv.reporting.figures import cell_plot
 
 
 @dataclass(frozen=True)
-class Instrument(storage.Storable):
+class Instrument:
     z: Array
     metrics: dict[str, float]
     curves: Curves
@@ -78,8 +78,8 @@ def _instrument(
     with FileLock(path.with_suffix(".lock")):
         try:
             if not path.exists() or path.stat().st_mtime < redo_before:
-                _generate(keyed.cell, data).save(path)
-            return storage.read(path)
+                storage.write(vars(_generate(keyed.cell, data)), path)
+            return Instrument(**storage.read(path))
         except Exception:
             path.unlink(missing_ok=True)
             return traceback.format_exc()

@@ -20,7 +20,7 @@ LIBRARIES = (
     "scipy",
     "pandas",
     "scikit-learn",
-    "linearmodels",
+    "pyfixest",
     "hydra-core",
     "mlflow",
 )

@@ -18,7 +18,7 @@ from mlflow.entities import Metric, Param, Run
 from mlflow.exceptions import MlflowException
 
 from viv.errors import InputError
-from viv.learning.estimator import Curves
+from viv.fitting import Curves
 from viv.pipeline.cells import Cell
 from viv.pipeline.fingerprints import versions
 from viv.storage import replacing

@@ -5,28 +5,31 @@ import sys
 import time
 import traceback
 from dataclasses import dataclass, fields
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from viv.api import Result, stages
-from viv.data.table import Roles
-from viv.inference.analysis import Analysis
-from viv.inference.conclusions import Conclusion
-from viv.learning.estimator import Curves
-from viv.learning.iv import Errors
+from viv.analysis import Identification, conclude, identify, require_suitable
+from viv.api import stages
+from viv.fitting import Curves, one_blas_thread
 from viv.pipeline import terminal
 from viv.pipeline.cells import Cell
 from viv.pipeline.execute import open_store
 from viv.pipeline.planning import Options
 from viv.pipeline.store import Record
+from viv.results.result import Result
 from viv.settings import Text
+from viv.stats.sampling import Errors
+from viv.tables.preparing import Table, prepare
+from viv.tables.reading import Reading
+from viv.tables.roles import Roles
 
 
 @dataclass(kw_only=True, eq=False)
-class TableJob(Roles):
+class TableJob(Reading, Roles):
     """upload: also copy the report, the model and the instruments into MLflow. The last two
     hold values computed from single rows, so by default they stay in `output_dir`."""
 
@@ -34,41 +37,43 @@ class TableJob(Roles):
     errors: Errors = "robust"
     upload: bool = False
 
-    def analysis(self) -> Analysis:
-        roles = Roles(**{field.name: getattr(self, field.name) for field in fields(Roles)})
-        return Analysis(roles.read(self.path), roles, self.errors)
+    def prepare(self) -> Table:
+        roles, reading = (
+            {f.name: getattr(self, f.name) for f in fields(c)} for c in (Roles, Reading)
+        )
+        return prepare(self.path, Roles(**roles), Reading(**reading), self.errors)
 
 
 def run_tables(cells: list[Cell], options: Options) -> None:
     """Every cell is run anew and gets a new folder, so no earlier result is overwritten."""
-    analyses: dict[str, Analysis] = {}
+    tables: dict[str, Table] = {}
     for cell in cells:
-        if cell.dataset.identity not in analyses:
-            analyses[cell.dataset.identity] = cell.dataset.build().analysis()
-        analyses[cell.dataset.identity].check(cell.generator.build())
+        job = cell.dataset.build()
+        require_suitable(cell.generator.build(), job)
+        if cell.dataset.identity not in tables:
+            with one_blas_thread():
+                tables[cell.dataset.identity] = job.prepare()
     store, rows, failed = open_store(options.folder), [], False
-    concluded: dict[tuple[str, str, int], tuple[Conclusion, Curves]] = {}
+    identified: dict[tuple[str, str, int], tuple[Identification, Curves]] = {}
     for cell in cells:
-        analysis, record = analyses[cell.dataset.identity], Record()
+        table, record = tables[cell.dataset.identity], Record()
+        key = cell.dataset.identity, cell.generator.identity, cell.seed
         try:
-            with stages(shown=True) as stage:
+            with stages(shown=True) as stage, one_blas_thread():
                 stage(f"{cell.label}: estimating the effect")
-                if (
-                    key := (cell.dataset.identity, cell.generator.identity, cell.seed)
-                ) not in concluded:
+                if key not in identified:
                     generator = cell.generator.build(seed=cell.seed)
-                    concluded[key] = analysis.conclude(generator), getattr(generator, "curves_", {})
+                    identified[key] = identify(table, generator), getattr(generator, "curves_", {})
+                backbone = partial(cell.backbone.build, seed=cell.seed)
+                result = conclude(table, identified[key][0], backbone)
                 stage(f"{cell.label}: fitting the dose-response curve")
-                result = Result(
-                    **vars(analysis.finish(concluded[key][0], cell.backbone.build(seed=cell.seed)))
-                )
+                folder = _write(result, cell, options.folder)
         except Exception as error:
             failed, record.error = True, traceback.format_exc()
             terminal.say(f"{cell.label} FAILED: {error}")
         else:
-            folder = _write(result, cell, options.folder)
             _describe(record, result, folder, cell.dataset.settings["upload"])
-            record.curves = concluded[key][1] | result.response.backbone.curves_
+            record.curves = identified[key][1] | result.response.model.backbone.curves_
             terminal.say(
                 f"{result.summary()}\n\nWritten to {folder}: "
                 f"{', '.join(sorted(file.name for file in folder.iterdir()))}\n"
@@ -96,6 +101,7 @@ def run_tables(cells: list[Cell], options: Options) -> None:
 
 
 def _write(result: Result, cell: Cell, output: Path) -> Path:
+    result.dose_response  # noqa: B018  (fits the backbones, so that a failure leaves no folder)
     name = re.sub(
         r"\W",
         "_",

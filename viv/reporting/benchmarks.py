@@ -79,8 +79,8 @@ class Section:
         return rows
 
     def panels(
-        self, read_curves: Callable[[str], figures.Curves]
-    ) -> dict[str, dict[str, figures.Curves]]:
+        self, read_curves: Callable[[str], figures.Series]
+    ) -> dict[str, dict[str, figures.Series]]:
         """The curves of the lowest seed, for two backbones."""
         runs = self.runs.dropna(subset="mse_in")
         runs = runs[runs["seed"] == runs["seed"].min()]
@@ -102,7 +102,7 @@ def sections(results: pd.DataFrame) -> list[Section]:
 
 
 def write_report(
-    results: pd.DataFrame, read_curves: Callable[[str], figures.Curves], folder: Path
+    results: pd.DataFrame, read_curves: Callable[[str], figures.Series], folder: Path
 ) -> Path:
     """Write everything into `folder`, and return the page."""
     folder.mkdir(parents=True, exist_ok=True)

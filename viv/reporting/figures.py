@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-Curves = dict[str, list[float]]
+Series = dict[str, list[float]]
 COLOURS = {
     "viv": "#D55E00",
     "structural": "#0072B2",
@@ -25,7 +25,7 @@ def png(figure: Figure, dpi: int = 110) -> bytes:
     return content.getvalue()
 
 
-def cell_plot(curves: Curves, title: str) -> bytes:
+def cell_plot(curves: Series, title: str) -> bytes:
     """One run's dose-response curve against the truth."""
     figure = _cell_figure()
     axes = figure.axes[0]
@@ -50,7 +50,7 @@ def _cell_figure() -> Figure:
     return figure
 
 
-def comparison(panels: dict[str, dict[str, Curves]], ranked: bool = True) -> Figure:
+def comparison(panels: dict[str, dict[str, Series]], ranked: bool = True) -> Figure:
     """The paper's Figure 3, with a column for each backbone and a line for each generator.
 
     The top row is the paper's view. The bottom row shows what that view hides: the effect of T.

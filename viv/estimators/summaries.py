@@ -1,0 +1,169 @@
+"""What the covariates say about the level and spread of T and Y, in a few numbers a row.
+
+Lewbel's and the structural estimator build on these (Eq. 4 of docs/structural.md).
+
+A network that has seen a row would find spread in its noise, and noise looks like
+identification, so each training row is summarised by a copy of the network that never saw it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from viv.data.sample import Array, Sample
+from viv.learning.networks import MLP
+from viv.learning.training import MAX_HELD_OUT, Learner, Neural
+from viv.settings import Count, Weight
+from viv.stats.least_squares import least_squares, orthonormal, residualize, with_intercept
+from viv.stats.splines import quantile_knots, spline_basis
+from viv.storage import Storable
+
+FOLDS = 5
+# Intervals treat the summaries as exact. To cover 95% of the time all the same, they leave 1%
+# in each tail and not 2.5%.
+TAIL = 0.01
+# Knots to choose from, each about 1.6 times the last.
+CURVE_SIZES = (4, 7, 11, 18)
+# Guards against outliers: the quantiles at which a summary is clipped, the sds from which an
+# input is pulled in, and the most that a quiet row's precision may count for.
+CLIPPED, OUTLYING, MAX_PRECISION = (0.005, 0.995), 4, 20
+# The weight of the levels' loss beside the spreads', and of the linear path in the group lasso,
+# which has its full strength from so many covariates. Chosen on the simulated designs.
+LEVEL_WEIGHT, PATH_WEIGHT, MANY_COVARIATES = 0.3, 3, 10
+
+
+@dataclass(frozen=True)
+class Summaries:
+    """Each of shape (n,). A level is a linear part plus the network's correction to it."""
+
+    t_linear: Array
+    y_linear: Array
+    t_bend: Array
+    y_bend: Array
+    slope: Array
+    t_spread: Array
+    y_spread: Array
+
+
+@dataclass(kw_only=True, eq=False)
+class Summarizing(Neural):
+    """sparsity: a group lasso that drops useless covariates, divided by the root of the rows.
+    max_rows: fit on a random subset of at most this many rows. Past it, the interval would
+        be narrower than the model is exact."""
+
+    steps: Count = 800
+    batch_size: Count = 192
+    weight_decay: Weight = 0.005
+    sparsity: Weight = 0.5
+    max_rows: Count | None = 200_000
+
+
+class Summarizer(Storable, tag="summarizer"):
+    stored = "linear units network bounds"
+
+    def fit(self, settings: Summarizing | None, sample: Sample) -> Summaries:
+        """Returns the training rows' summaries, each from the copy that did not see the row.
+        Without settings no network is trained, and only the linear parts differ from zero."""
+        design = with_intercept(sample.x)
+        curve = orthonormal(spline_basis(sample.t, curve_knots(sample.y, sample.t, sample.x)))
+        both = np.hstack([design, curve])
+        weights = least_squares(both, sample.y)
+        self.linear = np.column_stack([least_squares(design, sample.t), weights[: design.shape[1]]])
+        left = np.column_stack([sample.t - design @ self.linear[:, 0], sample.y - both @ weights])
+        self.units = left.std(axis=0) + 1e-12
+        self.network: MLP | None = None
+        outputs = np.zeros((len(sample), 5))
+        if settings and sample.x.any():
+            learner = CrossFit(settings, sample.x.shape[1], curve.shape[1])
+            inputs = _tame(sample.x)
+            learner.fit(np.column_stack([left / self.units, curve, inputs]), name="summaries")
+            self.network = learner.network
+            outputs = self.network.predict(inputs)[learner.folds.numpy(), np.arange(len(sample))]
+        self.bounds = np.quantile(outputs[:, 2:], CLIPPED, axis=0)
+        return self._summaries(sample.x, outputs)
+
+    def predict(self, x: Array) -> Summaries:
+        outputs = (
+            self.network.predict(_tame(x)).mean(axis=0) if self.network else np.zeros((len(x), 5))
+        )
+        return self._summaries(x, outputs)
+
+    def _summaries(self, x: Array, outputs: Array) -> Summaries:
+        linear = self.linear[0] + x @ self.linear[1:]
+        return Summaries(
+            *linear.T, *(outputs[:, :2] * self.units).T, *outputs[:, 2:].clip(*self.bounds).T
+        )
+
+
+def curve_knots(y: Array, t: Array, controls: Array) -> Array:
+    """Knots for the effect's curve in T, as many as the Hannan-Quinn criterion asks for."""
+    choices = [quantile_knots(t, size) for size in CURVE_SIZES]
+
+    def criterion(knots: Array) -> float:
+        basis = orthonormal(spline_basis(t, knots))
+        left = residualize(y, np.hstack([controls, basis]))
+        return len(t) * np.log(left.var() + 1e-300) + 2 * np.log(np.log(len(t))) * len(knots)
+
+    return min(choices, key=criterion)
+
+
+def _tame(x: Array) -> Array:
+    """Leave the bulk as it is and pull outliers in, so that no copy extrapolates far."""
+    bulk = x.clip(-OUTLYING, OUTLYING)
+    return bulk + np.arcsinh(x - bulk)
+
+
+class CrossFit(Learner):
+    """One stacked copy for each fold. Its rows are indices, with a column for each copy."""
+
+    settings: Summarizing
+
+    def __init__(self, settings: Summarizing, covariates: int, curve_terms: int) -> None:
+        super().__init__(settings)
+        self.network = settings._network(covariates, 5, copies=FOLDS)
+        self.curve = nn.Parameter(torch.zeros(curve_terms))
+        self.sizes = [1, 1, curve_terms, covariates]
+
+    def partition(self, columns: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        self.register_buffer("table", columns[0], persistent=False)
+        order = torch.randperm(len(columns[0]))
+        self.folds = order.argsort() % FOLDS
+        held = order[: len(order) // FOLDS * FOLDS].view(-1, FOLDS)
+        trained = torch.cat([held.roll(shift, 1) for shift in range(1, FOLDS)])
+        return [trained[torch.randperm(len(trained))]], [held[: MAX_HELD_OUT // 2]]
+
+    def misfit(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Residuals of T and Y, and the log of their predicted mean size: (folds, n, 2) each."""
+        t, y, curve, x = self.get_buffer("table")[rows.T].split(self.sizes, -1)
+        t_bend, y_bend, slope, log_spread = self.network(x).split([1, 1, 1, 2], -1)
+        t = t - t_bend
+        y = y - y_bend.addcmul(slope, t.detach()) - curve @ self.curve[:, None]
+        return torch.cat([t, y], -1), log_spread
+
+    def loss(self, *batch: Tensor) -> Tensor:
+        """Weighted least squares for the levels. Spreads follow the absolute residual, which
+        heavy tails disturb less than its square."""
+        residual, log_spread = self.misfit(*batch)
+        precision = (-log_spread).exp()
+        weight = precision.detach().clamp(max=MAX_PRECISION).square()
+        fit = (
+            LEVEL_WEIGHT * weight * residual.square()
+            + residual.detach().abs() * precision
+            + log_spread
+        ).sum() / len(batch[0])
+        paths = [self.network.layers[0][0]] + (
+            [] if self.network.linear is None else [PATH_WEIGHT * self.network.linear]
+        )
+        uses = torch.cat(paths, -1)
+        sparsity = (
+            self.settings.sparsity
+            * min(1, self.sizes[-1] / MANY_COVARIATES)
+            / len(self.rows[0]) ** 0.5
+        )
+        return (fit + sparsity * uses.norm(dim=-1).sum()) / FOLDS
+
+    def score(self, *held_out: Tensor) -> dict[str, Tensor]:
+        residual, log_spread = self.misfit(*held_out)
+        return {"loss": 2 * (residual.abs() * (-log_spread).exp() + log_spread).mean()}

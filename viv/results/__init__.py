@@ -1,0 +1,1 @@
+"""What a user gets for a table: the result, its summary and its page."""

@@ -1,0 +1,97 @@
+"""What one analysis of a table found."""
+
+import warnings
+from dataclasses import dataclass
+
+import pandas as pd
+
+from viv.data.sample import Array
+from viv.estimators.base import Verdict
+from viv.results.response import Response
+from viv.results.summary import Summary, page, summarize
+from viv.stats.linear import Interval
+from viv.storage import PathLike, Storable, replacing
+from viv.tables.reading import Reading, Source
+from viv.tables.roles import Roles
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Storable, tag="result"):
+    """What `viv.estimate` returns, all in the user's units.
+
+    effect: the average change in the outcome per unit of treatment; with instruments, the
+        2SLS coefficient. NaN where an identified generator has no supported answer.
+    interval: 95% bounds, possibly infinite.
+    naive_effect: OLS with the same covariates, fixed effects and weights.
+    method: `2sls`, or the generator that gave the answer, or `none`.
+    standard_error, robust_set: of 2SLS with the user's instruments; else NaN and empty.
+    estimates: method, assumes, effect, low, high and status, for each method that applies.
+    coefficients: equation, term, estimate, error and p_value.
+    checks: method, check, statistic, p_value, passed and meaning.
+    sensitivity: OLS less its bias at each assumed correlation with the confounder.
+    instrument: the generated instruments, one row for each input row, NaN where it was dropped.
+    absorbed: the number of levels of each column with fixed effects.
+    dropped_rows, dropped_columns: the rows left out for each reason, and each column's reason.
+    """
+
+    effect: float
+    interval: Interval
+    naive_effect: float
+    verdict: Verdict
+    method: str
+    explanation: str
+    standard_error: float
+    robust_set: list[Interval]
+    estimates: pd.DataFrame
+    coefficients: pd.DataFrame
+    checks: pd.DataFrame
+    sensitivity: pd.DataFrame
+    instrument: Array | None
+    absorbed: dict[str, int]
+    rows_used: int
+    dropped_rows: dict[str, int]
+    dropped_columns: dict[str, str]
+    roles: Roles
+    reading: Reading
+    response: Response
+
+    @property
+    def rows_dropped(self) -> int:
+        return sum(self.dropped_rows.values())
+
+    @property
+    def dose_response(self) -> pd.DataFrame:
+        """The mean outcome at each treatment, with the instrument and naively."""
+        return self.response.curve
+
+    @property
+    def backbone_name(self) -> str:
+        return type(self.response.model.backbone).__name__
+
+    def summary(self) -> Summary:
+        return summarize(self)
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page."""
+        with replacing(path) as draft:
+            draft.write_text(page(self), "utf-8")
+
+    def predict(self, table: Source) -> Array:
+        """The expected outcome of each row if its treatment were set to the value in the row."""
+        if self.method == "none":
+            warnings.warn(
+                f"The verdict is {self.verdict}: these predictions are associations, not effects.",
+                stacklevel=2,
+            )
+        model, treatment = self.response.model, self.roles.treatment
+        columns = model.covariates.columns_
+        numeric = [treatment, *(column.name for column in columns if column.levels is None)]
+        names = dict.fromkeys([*numeric, *(column.name for column in columns), *self.absorbed])
+        rows = self.reading.select(table, list(names), numeric, names.keys() - numeric)
+        return model.predict(rows[treatment], rows)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return self.summary().html

@@ -1,0 +1,1 @@
+"""Least squares, fixed effects, covariances and tests, on NumPy and SciPy alone."""

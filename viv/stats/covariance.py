@@ -1,0 +1,113 @@
+"""Covariances of linear estimates, with the small-sample corrections of fixest.
+
+An estimate's error is A'e, for an influence matrix A and a residual e with one row for each
+observation. `parameters` counts the coefficients of the equation, without absorbed effects.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from viv.data.sample import Array
+from viv.stats.absorbing import indicators, levels
+
+
+class Covariance(ABC):
+    def __init__(self, rows: int, absorbed: int) -> None:
+        self.rows, self.absorbed = rows, absorbed
+
+    @abstractmethod
+    def variances(self, influence: Array, residual: Array) -> Array:
+        """The variance of each element of A'e, before correction."""
+
+    @abstractmethod
+    def joint(self, influence: Array, residuals: Array) -> Array:
+        """The covariance of (A'e1, A'e2, ...) for the columns of `residuals`, before correction."""
+
+    def correction(self, parameters: int) -> float:
+        return self.rows / self.spare(parameters)
+
+    def freedom(self, parameters: int) -> int:
+        """Degrees of freedom for t and F tests."""
+        return self.spare(parameters)
+
+    def spare(self, parameters: int) -> int:
+        return self.rows - self.absorbed - parameters
+
+    def errors(self, influence: Array, residual: Array, parameters: int) -> Array:
+        return np.sqrt(self.correction(parameters) * self.variances(influence, residual))
+
+
+class Classical(Covariance):
+    """Independent rows of equal variance."""
+
+    def variances(self, influence: Array, residual: Array) -> Array:
+        return np.mean(residual**2) * _squares(influence)
+
+    def joint(self, influence: Array, residuals: Array) -> Array:
+        return np.kron(residuals.T @ residuals / self.rows, influence.T @ influence)
+
+
+class Robust(Covariance):
+    """Independent rows of any variance (White 1980). With its correction this is HC1."""
+
+    def variances(self, influence: Array, residual: Array) -> Array:
+        return _squares(influence * residual[:, None])
+
+    def joint(self, influence: Array, residuals: Array) -> Array:
+        scores = _scores(influence, residuals)
+        return scores.T @ scores
+
+
+class Clustered(Covariance):
+    """Rows that may depend on one another within a cluster.
+
+    With two ways of clustering, the covariance is that of the first plus that of the second,
+    less that of their intersection (Cameron, Gelbach and Miller 2011). Where this is not
+    positive, the last term is left out, which errs on the wide side.
+    """
+
+    def __init__(self, rows: int, absorbed: int, clusters: Sequence[Array]) -> None:
+        super().__init__(rows, absorbed)
+        self.count = min(map(levels, clusters))
+        self.ways = [indicators(each).T for each in clusters]
+        self.overlap = None
+        if len(clusters) == 2:
+            pairs = clusters[0].astype(np.int64) * levels(clusters[1]) + clusters[1]
+            self.overlap = indicators(pd.factorize(pairs)[0]).T
+
+    def variances(self, influence: Array, residual: Array) -> Array:
+        scores = influence * residual[:, None]
+        total = np.sum([_squares(way @ scores) for way in self.ways], axis=0)
+        if self.overlap is None:
+            return total
+        net = total - _squares(self.overlap @ scores)
+        return np.where(net > 0, net, total)
+
+    def joint(self, influence: Array, residuals: Array) -> Array:
+        scores = _scores(influence, residuals)
+        total = np.sum([_gram(way @ scores) for way in self.ways], axis=0)
+        if self.overlap is None:
+            return total
+        net = total - _gram(self.overlap @ scores)
+        return net if np.linalg.eigvalsh(net)[0] > 0 else total
+
+    def correction(self, parameters: int) -> float:
+        return (self.rows - 1) / self.spare(parameters) * self.count / (self.count - 1)
+
+    def freedom(self, parameters: int) -> int:
+        return self.count - 1
+
+
+def _scores(influence: Array, residuals: Array) -> Array:
+    return np.hstack([influence * each[:, None] for each in residuals.T])
+
+
+def _squares(columns: Array) -> Array:
+    return np.einsum("ij,ij->j", columns, columns)
+
+
+def _gram(columns: Array) -> Array:
+    return columns.T @ columns

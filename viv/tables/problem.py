@@ -1,0 +1,65 @@
+"""The one input of every effect estimator."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from viv.data.sample import Sample
+from viv.errors import InputError
+from viv.stats.linear import LinearModel
+from viv.stats.sampling import Sampling
+from viv.tables.encoding import Encoders
+from viv.tables.redundancy import redundant_columns, require_noise, require_treatment_variation
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """sample: y, t, x and z, scaled, with no redundant column.
+    sampling: the rows' weights, clusters and absorbed groups.
+    encoders: the names and units of the sample's columns.
+    covariates: the user's covariates in the user's order, absorbed ones included.
+    redundant: why each column that was left out adds nothing.
+    linear: the linear model of all this.
+    """
+
+    sample: Sample
+    sampling: Sampling
+    encoders: Encoders
+    covariates: tuple[str, ...]
+    redundant: dict[str, str]
+    linear: LinearModel
+
+    @cached_property
+    def net(self) -> Sample:
+        """The sample with the fixed effects taken out of Y, T and Z, for methods that cannot
+        absorb them. X stays as it is, since these methods look for nonlinear functions of it."""
+        sample, linear = self.sample, self.linear
+        if not self.sampling.groups:
+            return sample
+        columns = np.column_stack([sample.y, sample.t, sample.z])
+        slopes = np.hstack([each.on_controls for each in (linear.y, linear.t, linear.z)])
+        columns -= self.sampling.between(columns - sample.x @ slopes)
+        return Sample(columns[:, 0], columns[:, 1], sample.x, columns[:, 2:])
+
+
+def pose(
+    sample: Sample,
+    sampling: Sampling,
+    encoders: Encoders,
+    covariates: tuple[str, ...] | None = None,
+) -> Problem:
+    """Leave out what is redundant, here and in the encoders, and refuse what has no answer."""
+    linear = LinearModel(sample, sampling)
+    require_treatment_variation(linear, encoders)
+    require_noise(linear, encoders)
+    redundant = redundant_columns(linear, encoders)
+    if encoders.z.columns_ and not linear.kept_z.any():
+        name = next(iter(encoders.z.names), encoders.z.columns_[0].name)
+        raise InputError(f"No instrument is left: column {name!r} is {redundant[name]}.")
+    if redundant:
+        sample = replace(sample, x=sample.x[:, linear.kept_x], z=sample.z[:, linear.kept_z])
+        encoders.x.drop(~linear.kept_x)
+        encoders.z.drop(~linear.kept_z)
+    names = tuple(encoders.x.spans) if covariates is None else covariates
+    return Problem(sample, sampling, encoders, names, redundant, linear)
