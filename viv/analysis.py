@@ -38,7 +38,7 @@ def require_suitable(generator: Generator, roles: Roles) -> None:
 def identify(table: Table, generator: Generator) -> Identification:
     problem = table.problem
     if table.roles.instruments:
-        return [TwoStage().fit(problem).estimate_], problem.net.z
+        return [TwoStage().fit(problem).estimate_], problem.sample.z
     if not isinstance(generator, IdentifiedGenerator):
         return _unverified(table, generator)
     answered = generator.solve(problem).answer_.status == "supported"

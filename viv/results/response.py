@@ -33,7 +33,8 @@ class Response(Storable, tag="response"):
     def model(self) -> OutcomeModel:
         if self._z is None:
             return self._naive
-        return OutcomeModel.fit(self._backbone(), self._table, self._z, self._correct)
+        z = self._z - self._table.problem.sampling.between(self._z)
+        return OutcomeModel.fit(self._backbone(), self._table, z, self._correct)
 
     @cached_property
     def curve(self) -> pd.DataFrame:

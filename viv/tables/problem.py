@@ -32,15 +32,15 @@ class Problem:
 
     @cached_property
     def net(self) -> Sample:
-        """The sample with the fixed effects taken out of Y, T and Z, for methods that cannot
+        """The sample with the fixed effects taken out of Y and T, for methods that cannot
         absorb them. X stays as it is, since these methods look for nonlinear functions of it."""
         sample, linear = self.sample, self.linear
         if not self.sampling.groups:
             return sample
-        columns = np.column_stack([sample.y, sample.t, sample.z])
-        slopes = np.hstack([each.on_controls for each in (linear.y, linear.t, linear.z)])
+        columns = np.column_stack([sample.y, sample.t])
+        slopes = np.hstack([linear.y.on_controls, linear.t.on_controls])
         columns -= self.sampling.between(columns - sample.x @ slopes)
-        return Sample(columns[:, 0], columns[:, 1], sample.x, columns[:, 2:])
+        return replace(sample, y=columns[:, 0], t=columns[:, 1])
 
 
 def pose(
