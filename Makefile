@@ -3,7 +3,7 @@ BIN := .venv/bin
 ENV := .venv/.installed
 AUTHORS := $(BIN)/python run.py -m preset=authors generator=trueiv,viv
 
-.PHONY: demo reproduce reproduce-authors results report ui test lint bench calibration
+.PHONY: demo reproduce reproduce-authors planted results report ui test lint bench calibration
 
 demo: $(ENV)
 	$(BIN)/python run.py -m dataset=demands generator=viv,autoiv backbone=deepiv
@@ -14,6 +14,9 @@ reproduce: $(ENV)
 reproduce-authors: $(ENV)
 	$(AUTHORS) backbone=poly2sls,kerneliv,dualiv 'seed=range(10)' $(ARGS)
 	$(AUTHORS) backbone=nn2sls,deepiv,onesiv,dfiv,deepgmm,agmm seed=0,1 $(ARGS)
+
+planted: $(ENV)
+	$(BIN)/python run.py -m dataset=planted 'generator=glob(*)' backbone=poly2sls 'seed=range(100)' $(ARGS)
 
 results: $(ENV)
 	$(BIN)/python scripts/publish.py

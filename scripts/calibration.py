@@ -1,135 +1,127 @@
-"""How often `generator=auto` answers, and how often it is right, on simulated designs.
+"""How often viv answers without an instrument, and how often it is right.
 
-Writes docs/calibration.md, and exits with 1 if a target is missed. Finished designs are kept
-under outputs/ until viv's code changes, so an interrupted run goes on where it stopped.
+Writes docs/calibration.md, and exits with 1 if a target is missed. Finished draws are kept
+under outputs/ until the code changes, so an interrupted run goes on where it stopped.
 """
 
 import argparse
+import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import calibration_draws as draws
 import pandas as pd
 from joblib import Parallel, delayed
 
 from viv.data import Benchmark, Demands, Twins
-from viv.data.benchmark import Split
 from viv.data.designs import DESIGNS
 from viv.errors import InputError
-from viv.evaluation.metrics import instrument_corr_u
-from viv.generators import Auto, Structural
+from viv.evaluation.planting import cases
+from viv.evaluation.studies import studies
 from viv.pipeline.fingerprints import digest, source_digest
 from viv.reporting.pages import render
-from viv.stats.slopes import slopes
 from viv.storage import replacing
 
 ROOT = Path(__file__).parents[1]
+Draw = Callable[[Any, int], draws.Row]
+GROUPS = {False: "used for tuning", True: "kept out of tuning"}
 
 
-def answer(name: str, seed: int) -> dict[str, Any]:
-    data = DESIGNS[name].simulate(np.random.default_rng(seed))
-    auto = Auto(seed=seed).fit(data.y, data.t, x=data.x)
-    found, truth = auto.answer_, slopes(data.g, data.t, data.x).mean()
-    (low, high), supported = found.interval, found.verdict == "supported"
-    return {
-        "supported": supported,
-        "lewbel": supported and "lewbel" in auto.attempts_,
-        "covers": float(low <= truth <= high) if supported else np.nan,
-        "wrong": supported and not low <= truth <= high,
-        "width": high - low if supported else np.nan,
-        "naive_error": abs(found.naive_effect - truth),
-    }
+def run(draw: Draw, sources: Iterable[Any], seeds: range, jobs: int) -> pd.DataFrame:
+    code = digest(source_digest("viv"), Path(draws.__file__).read_text())
+    tasks = [delayed(kept)(code, draw, *pair) for pair in product(sources, seeds)]
+    print(f"{draw.__name__}: {len(tasks)} draws", flush=True)
+    return pd.DataFrame(Parallel(jobs)(tasks))
 
 
-def instrument(source: str | Benchmark, seed: int) -> dict[str, Any]:
-    split: Split = (
-        DESIGNS[source].simulate(np.random.default_rng(seed)).split()
-        if isinstance(source, str)
-        else source.replication(seed).train
-    )
-    sample = split.sample
-    generator = Structural(seed=seed).fit(sample.y, sample.t, x=sample.x)
-    return {
-        "before": instrument_corr_u(sample.t, split),
-        "after": instrument_corr_u(generator.transform(sample.y, sample.t, x=sample.x), split),
-        "supported": generator.answer_.verdict == "supported",
-    }
-
-
-def means(
-    task: Callable[[Any, int], dict[str, Any]], source: Any, seeds: range, jobs: int
-) -> dict[str, float]:
-    path = (
-        ROOT
-        / "outputs"
-        / "calibration"
-        / f"{digest(source_digest('viv'), task.__name__, source, seeds)}.csv"
-    )
+def kept(code: str, draw: Draw, source: Any, seed: int) -> draws.Row:
+    path = ROOT / "outputs" / "calibration" / f"{digest(code, draw.__name__, source, seed)}.json"
     if not path.exists():
         with replacing(path) as draft:
-            pd.DataFrame(Parallel(jobs)(delayed(task)(source, seed) for seed in seeds)).to_csv(
-                draft, index=False
-            )
-    result = pd.read_csv(path).mean()
-    print(source, result.round(3).to_dict(), flush=True)
-    return result.to_dict()
+            draft.write_text(json.dumps(draw(source, seed), default=lambda value: value.item()))
+    return json.loads(path.read_text())
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=50)
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--page", type=Path, default=ROOT / "docs" / "calibration.md")
-    options = parser.parse_args()
-    seeds = range(options.first_seed, options.first_seed + options.draws)
-
-    answers = pd.DataFrame(
-        {"name": name, "kind": design.kind, "rows": design.rows}
-        | means(answer, name, seeds, options.jobs)
-        for name, design in DESIGNS.items()
+def planted_table(rows: pd.DataFrame) -> pd.DataFrame:
+    both = pd.concat([rows.assign(group=rows["held_out"].map(GROUPS)), rows.assign(group="all")])
+    return both.groupby("group", sort=False).agg(
+        tables=("table", "nunique"),
+        draws=("table", "size"),
+        supported=("supported", "sum"),
+        wrong=("wrong", "sum"),
+        ols=("ols_covers", "mean"),
+        lewbel=("lewbel_covers", "mean"),
+        structural=("structural_covers", "mean"),
     )
-    large = answers.query("kind == 'identified' and rows >= 5000")
-    supported = large["supported"].mean()
-    pooled = {
-        "supported": supported,
-        "covers": 1 - large["wrong"].mean() / supported,
-        "wrong": answers["wrong"].max(),
-    }
 
-    sources: dict[str, str | Benchmark] = {
+
+def real_table(rows: pd.DataFrame) -> pd.DataFrame:
+    groups = rows.groupby("name", sort=False)
+    figures = groups[["naive", "lewbel", "structural", "iv", "iv_low", "iv_high"]].median()
+    return figures.join(groups[["placebo", "held_out"]].first()).join(
+        groups[["supported", "wrong"]].sum()
+    )
+
+
+def simulated_table(rows: pd.DataFrame) -> pd.DataFrame:
+    table = rows.groupby(["kind", "name"], sort=False).mean().reset_index()
+    kinds = {kind: index for index, kind in enumerate(table["kind"].unique())}
+    table = table.sort_values("kind", key=lambda column: column.map(kinds), kind="stable")
+    return table.assign(covers=1 - table["wrong"] / table["supported"])
+
+
+def benchmarks() -> dict[str, Benchmark]:
+    found: dict[str, Benchmark] = {
         f"Demands, rho {rho}": Demands(rho=rho) for rho in (-0.9, -0.5, 0, 0.5, 0.9)
     }
     try:
         Twins().load()
-        sources["Twins"] = Twins()
     except InputError as error:
         print(f"Twins is left out. {error}")
-    sources |= {
-        name: name
-        for name, design in DESIGNS.items()
-        if design.kind == "identified" and name != "Demands"
-    }
-    instruments = {
-        name: means(instrument, source, seeds[:10], options.jobs)
-        for name, source in sources.items()
-    }
+        return found
+    return found | {"Twins": Twins()}
 
-    page = render(
-        "calibration.md",
-        answers=answers.to_dict("records"),
-        pooled=pooled,
-        instruments=instruments,
-        seeds=seeds,
-    )
-    options.page.write_text(page, "utf-8")
-    print(f"Wrote {options.page}: {pooled}")
-    if pooled["supported"] < 0.8 or pooled["covers"] < 0.9 or pooled["wrong"] > 0.1:
-        sys.exit(
-            "A target is missed: supported at least 80%, covers at least 90%, wrong at most 10%."
-        )
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=20, help="for each simulated design")
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--page", type=Path, default=ROOT / "docs" / "calibration.md")
+    options = parser.parse_args()
+    seeds, jobs = range(options.first_seed, options.first_seed + options.draws), options.jobs
+
+    planted = planted_table(run(draws.planted, cases(), seeds[:2], jobs))
+    real = real_table(run(draws.real, studies(), seeds[:10], jobs))
+    simulated = simulated_table(run(draws.simulated, DESIGNS, seeds, jobs))
+    instruments = {
+        name: run(draws.instrument, [benchmark], seeds[:10], jobs).mean()
+        for name, benchmark in benchmarks().items()
+    }
+    due = simulated.query("kind == 'identified' and rows >= 3000")
+    pooled = {
+        "supported": due["supported"].mean(),
+        "covers": 1 - due["wrong"].sum() / due["supported"].sum(),
+        "shape": simulated.query("kind == 'shape'")["structural_covers"].mean(),
+    }
+    tables = {"planted": planted, "real": real, "simulated": simulated, "instruments": instruments}
+    options.page.write_text(render("calibration.md", **tables, pooled=pooled, seeds=seeds), "utf-8")
+    print(f"Wrote {options.page}")
+
+    targets = {
+        "at most 1% of planted draws supported and wrong": (
+            planted["wrong"] <= 0.01 * planted["draws"]
+        ).all(),
+        "no placebo supported away from 0": not real.query("placebo")["wrong"].any(),
+        "80% of identified designs supported": pooled["supported"] >= 0.8,
+        "95% of those covering": pooled["covers"] >= 0.95,
+        "90% covering where the shape identifies": pooled["shape"] >= 0.9,
+    }
+    if missed := [name for name, met in targets.items() if not met]:
+        sys.exit(f"Missed: {'; '.join(missed)}.")
 
 
 if __name__ == "__main__":

@@ -19,16 +19,20 @@ DOCS = Path(__file__).parents[1] / "docs"
 if __name__ == "__main__":
     store = Store(Path(sys.argv[1] if sys.argv[1:] else "outputs").resolve())
     results = current(results_table(store.runs()))
-    results = results[results["dataset"].isin(["demands", "twins"]) & (results["variant"] == "")]
+    results = results[results["variant"] == ""]
+    planted = results[(results["dataset"] == "planted") & (results["preset"] == "default")]
+    results = results[results["dataset"].isin(["demands", "twins"])]
     results = results[results["seed"] < 10].sort_values(
         ["preset", *PARAMS], ascending=[False, *[True] * len(PARAMS)]
     )
     default = results[results["preset"] == "default"]
-    default[PARAMS + METRICS].to_csv(DOCS / "results.csv", index=False, float_format="%.5g")
+    default[PARAMS + METRICS].drop(columns="bias_removed").to_csv(
+        DOCS / "results.csv", index=False, float_format="%.5g"
+    )
     demands, twins = sections(default)
     page = render(
         "results.md",
-        sections=[demands, twins],
+        sections=[demands, twins, *sections(planted)[2:]],
         headlines=headlines(default),
         claims=claims(default),
         authors=preset_comparison(

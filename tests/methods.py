@@ -26,7 +26,7 @@ class Fixture(Storable):
     estimators: list
 
 
-def example(rows=400, seed=100):
+def example(rows=800, seed=100):
     rng = np.random.default_rng(seed)
     x = pd.DataFrame(
         {

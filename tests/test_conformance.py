@@ -20,6 +20,7 @@ from viv.learning.training import Neural
 from viv.pipeline.cli import CONF
 
 DATA = example()
+ROWS = len(DATA["y"])
 every = pytest.mark.parametrize("cls", METHODS, ids=lambda cls: cls.__name__)
 
 
@@ -63,7 +64,7 @@ def test_seed_zero_repeats_whatever_the_shapes_and_leaves_no_trace(
         "x": DATA["x"].to_numpy(),
     }
     found = output(fit(cls, columns), columns)
-    assert found.shape[0] == 400 and found.ndim == (1 if issubclass(cls, Backbone) else 2)
+    assert found.shape[0] == ROWS and found.ndim == (1 if issubclass(cls, Backbone) else 2)
     np.testing.assert_array_equal(found, expected)
     assert state() == before
     assert capfd.readouterr() == ("", "")
@@ -118,8 +119,8 @@ def test_new_rows_are_coded_like_the_old(cls):
     [
         ({"y": np.r_[np.nan, DATA["y"][1:]]}, "'outcome' has 1 missing"),
         ({"x": DATA["x"].assign(age=np.inf)}, "'age' has an infinite"),
-        ({"t": np.ones(400)}, "'treatment' is constant"),
-        ({"t": DATA["t"][1:]}, "399 rows of treatment"),
+        ({"t": np.ones(ROWS)}, "'treatment' is constant"),
+        ({"t": DATA["t"][1:]}, f"{ROWS - 1} rows of treatment"),
         ({"y": pd.Series(DATA["y"])[::-1]}, "different orders"),
         (example(rows=10), "Too few rows"),
     ],
@@ -154,7 +155,7 @@ def test_saved_models_give_the_same_output_in_a_new_process(tmp_path):
 
 def test_effect_takes_numbers_or_arrays():
     model, x = fitted(Linear2SLS), DATA["x"]
-    np.testing.assert_allclose(model.effect(t0=0, t1=np.full(400, 3.0), x=x), 3 * model.effect_)
+    np.testing.assert_allclose(model.effect(t0=0, t1=np.full(ROWS, 3.0), x=x), 3 * model.effect_)
 
 
 def test_a_rank_error_names_the_columns():

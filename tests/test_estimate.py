@@ -10,7 +10,7 @@ import viv
 from viv.backbones import Poly2SLS
 from viv.data import Demands
 from viv.data.designs import DESIGNS
-from viv.generators import VIV, Lewbel
+from viv.generators import VIV
 
 COVARIATES = ["income", "age", "segment", "member"]
 QUICK = {"backbone": Poly2SLS(degrees=[1, 2]), "progress": False}
@@ -223,7 +223,7 @@ def test_names_stay_text_in_every_output(sales, tmp_path):
     assert all(name in repr(result.summary()) for name in names.values())
 
 
-@pytest.mark.parametrize("generator", ["auto", "uas", Lewbel(columns=["income"])])
+@pytest.mark.parametrize("generator", ["auto", "uas", "lewbel"])
 def test_the_naive_effect_is_ols_whatever_the_method(sales, generator):
     result = estimate(sales, generator=generator, seed=3)
     design = pd.get_dummies(sales[["price", *COVARIATES]], drop_first=True).assign(one=1)

@@ -65,7 +65,6 @@ def test_the_owners_command_logs_everything(cli, runs, tmp_path):
         (["-m", "seed=0,x"], "seed='x'"),
         (["-m", "redo=true,false"], "cannot be swept"),
         (["backbone.seed=3"], "backbone.seed"),
-        (["-m", "dataset=sin", "generator=naive,uas"], "from covariates"),
         (["dataset=table", "dataset.path=a.csv"], "dataset.outcome must be given"),
         (
             ["dataset=table", "dataset.path=a.csv", "dataset.outcome=y", "dataset.treatment=t"],
@@ -91,6 +90,14 @@ def test_a_failed_cell_is_recorded_and_the_rest_go_on(cli, runs, tmp_path):
         "FAILED",
     ) and not failed.data.metrics
     assert b"not finite" in Store(tmp_path / "outputs").read(failed.info.run_id, "traceback.txt")
+
+
+def test_a_cell_that_cannot_apply_stops_nothing(cli, tmp_path):
+    grid = "-m", "dataset=sin", "generator=naive,uas", "backbone=poly2sls"
+    status, output = cli(*grid)
+    assert status == 0 and "Not applicable" in output and "from covariates" in output
+    assert "| uas | not applicable |" in (tmp_path / "outputs/report/sin.md").read_text()
+    assert "2 already finished" in cli(*grid)[1]
 
 
 def test_instruments_and_cells_are_reused_until_something_changes(cli, runs, monkeypatch):

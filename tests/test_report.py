@@ -18,7 +18,8 @@ def run(generator, backbone, seed, value, **changes):
         "preset": "default",
         "run_id": "r",
     }
-    return dict.fromkeys(METRICS + REFERENCES, value) | dict.fromkeys(TAGS, "") | names | changes
+    tags = dict.fromkeys(TAGS, "") | {"inapplicable": None, "source": None}
+    return dict.fromkeys(METRICS + REFERENCES, value) | tags | names | changes
 
 
 RESULTS = pd.DataFrame(

@@ -31,7 +31,8 @@ def test_a_result_comes_back_whole(sales, tmp_path):
     result.save(tmp_path / "result.viv")
     loaded = viv.load(tmp_path / "result.viv")
     assert loaded.summary() == result.summary() and loaded.interval == result.interval
-    for name in ("checks", "sensitivity", "dose_response", "estimates", "coefficients"):
+    tables = "checks sensitivity dose_response estimates coefficients bounds rehearsal"
+    for name in tables.split():
         pd.testing.assert_frame_equal(getattr(loaded, name), getattr(result, name))
     np.testing.assert_array_equal(loaded.instrument, result.instrument)
     np.testing.assert_array_equal(loaded.predict(sales), result.predict(sales))

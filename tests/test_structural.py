@@ -65,19 +65,25 @@ def test_removes_the_confounder_and_covers_the_effect(name):
     assert instrument_corr_u(generator.transform(fresh.y, fresh.t, x=fresh.x), fresh.split()) < 0.06
     low, high = generator.answer_.interval
     assert all(np.isnan(c.p_value) for c in generator.answer_.checks if "posterior" in c.meaning)
-    assert generator.answer_.verdict == "supported"
+    assert (generator.answer_.verdict == "supported") == (DESIGNS[name].kind == "identified")
     assert low < slopes(data.g, data.t, data.x).mean() < high < low + 0.5
 
 
 @pytest.mark.parametrize(
-    ("benchmark", "strength"), [(Demands(), 0.17), (Demands(rho=0), 0), (TwinsSynthetic(), 0.2)]
+    ("benchmark", "strength", "verdict"),
+    [
+        (Demands(), 0.17, "supported"),
+        (Demands(rho=0), 0, "unidentified"),
+        (TwinsSynthetic(), 0.2, "unidentified"),
+    ],
+    ids=["by the spread", "no confounding", "by the shape alone"],
 )
-def test_finds_the_strength_of_confounding_on_the_papers_data(benchmark, strength):
-    train = benchmark.replication(100).train
+def test_finds_the_strength_of_confounding_on_the_papers_data(benchmark, strength, verdict):
+    train = benchmark.replication(101).train
     y, t, x = train.sample.y, train.sample.t, train.sample.x
-    generator = Structural(seed=100).fit(y, t, x=x)
+    generator = Structural(seed=101).fit(y, t, x=x)
     low, high = generator.confounding_interval_
-    assert low <= strength <= high and generator.answer_.verdict == "supported"
+    assert low <= strength <= high and generator.answer_.verdict == verdict
     assert instrument_corr_u(generator.transform(y, t, x=x), train) < 0.05
 
 

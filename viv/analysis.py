@@ -9,16 +9,17 @@ import pandas as pd
 from viv.backbones.base import Backbone
 from viv.data.sample import Array
 from viv.errors import InputError
-from viv.estimators.base import Estimate
+from viv.estimators.base import REHEARSAL_COLUMNS, Estimate
 from viv.estimators.ols import OLS
 from viv.estimators.two_stage import TwoStage
-from viv.estimators.verdict import decide
+from viv.estimators.verdict import consulted, decide
 from viv.generators.base import Generator
 from viv.generators.identified import IdentifiedGenerator
 from viv.results.explanation import explain
 from viv.results.response import Response
 from viv.results.result import Result
-from viv.stats.linear import EVERYTHING
+from viv.stats.linear import EVERYTHING, LinearModel
+from viv.stats.robustness import Robustness, strength_by_omission, strengths
 from viv.tables.preparing import Table
 from viv.tables.roles import Roles
 
@@ -60,12 +61,14 @@ def conclude(table: Table, found: Identification, backbone: Callable[[], Backbon
         naive_effect=ols.effect,
         verdict=verdict,
         method=headline.method if headline else "none",
-        explanation=explain(headline, tried, instrumented),
+        explanation=explain(headline, consulted(tried), instrumented),
         standard_error=deciding.standard_error,
         robust_set=deciding.robust_set,
         estimates=_estimate_table([ols, *tried]),
         coefficients=pd.concat([each.coefficients for each in (ols, *tried)], ignore_index=True),
         checks=_check_table(tried),
+        rehearsal=_rehearsal_table(tried),
+        robustness=_robustness(table),
         sensitivity=ols.sensitivity,
         instrument=None if z is None or instrumented else _aligned(z, table),
         absorbed={name: len(levels) for name, levels in table.absorbed.items()},
@@ -82,7 +85,7 @@ def _unverified(table: Table, generator: Generator) -> Identification:
     """A generator of the grid takes the user's own columns. Its effect is the backbone's."""
     problem, encoders = table.problem, table.problem.encoders
     y, t = encoders.y.unscale(problem.net.y), encoders.t.unscale(problem.net.t)
-    x = table.rows[[name for name, span in encoders.x.spans.items() if span.stop > span.start]]
+    x = table.rows[list(encoders.x.used_spans)]
     z = generator.fit(y, t, x=x).transform(y, t, x=x)
     estimate = Estimate.of(
         problem,
@@ -92,6 +95,25 @@ def _unverified(table: Table, generator: Generator) -> Identification:
         interval=EVERYTHING,
     )
     return [estimate], z
+
+
+def _robustness(table: Table) -> Robustness:
+    """A covariate that was absorbed for its many levels is measured by leaving it out."""
+    problem, sampling = table.problem, table.problem.sampling
+    known = strengths(problem.linear, problem.encoders.x.used_spans)
+    for index, name in enumerate(table.absorbed):
+        if name not in table.roles.absorb:
+            others = replace(
+                sampling, groups=sampling.groups[:index] + sampling.groups[index + 1 :]
+            )
+            known[name] = strength_by_omission(problem.linear, LinearModel(problem.sample, others))
+    return Robustness.of(problem.linear, problem.encoders.unit, known)
+
+
+def _rehearsal_table(estimates: list[Estimate]) -> pd.DataFrame:
+    """That of the last method that was consulted and got so far."""
+    tables = [each.rehearsal for each in consulted(estimates) if each.rehearsal is not None]
+    return tables[-1] if tables else pd.DataFrame(columns=REHEARSAL_COLUMNS)
 
 
 def _estimate_table(estimates: list[Estimate]) -> pd.DataFrame:

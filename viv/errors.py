@@ -1,4 +1,4 @@
-"""The two errors that viv raises on purpose."""
+"""The errors that viv raises on purpose."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,10 @@ class InputError(ValueError):
 
 class FitError(RuntimeError):
     """Training broke down, for instance with a non-finite loss."""
+
+
+class NotApplicable(InputError, FitError):
+    """This method can give nothing on these data. A sweep notes it and goes on."""
 
 
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:

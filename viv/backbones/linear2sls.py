@@ -6,7 +6,7 @@ import numpy as np
 
 from viv.backbones.base import Backbone
 from viv.data.sample import Array, Sample
-from viv.errors import InputError
+from viv.errors import InputError, NotApplicable
 from viv.stats.linear import LinearModel
 from viv.tables.redundancy import redundant_columns, require_treatment_variation
 
@@ -26,7 +26,8 @@ class Linear2SLS(Backbone, tag="backbone/linear2sls"):
         model, encoders = LinearModel(sample), self._encoders
         if redundant := redundant_columns(model, encoders):
             name, reason = next(iter(redundant.items()))
-            raise InputError(f"Column {name!r} is {reason}. Leave it out.")
+            error = InputError if model.kept_z.any() else NotApplicable
+            raise error(f"Column {name!r} is {reason}. Leave it out.")
         require_treatment_variation(model, encoders)
         equation = model.two_stage
         self.intercept_ = float(equation.control_slopes[0])

@@ -75,8 +75,11 @@ class Split:
 
 @dataclass(frozen=True)
 class Replication:
+    """`source` names the real table, if the rows come from one whose effect was planted."""
+
     train: Split
     test: Split
+    source: str = ""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -89,7 +92,7 @@ class Benchmark(Configurable, ABC):
     def replication(self, seed: int) -> Replication:
         """The paper's training and test split. Methods hold out rows of their own, so the
         paper's validation split (offset 1111) is never drawn."""
-        return Replication(*(self.draw(seed, offset).split() for offset in (0, 2222)))
+        return Replication(self.draw(seed).split(), self.draw(seed, 2222).split())
 
     def draw(self, seed: int, offset: int = 0) -> Simulation:
         return self.simulate(np.random.default_rng(2023 + 527 * seed + offset)).standardized()

@@ -14,18 +14,47 @@ from viv.tables.problem import Problem
 
 Verdict = Literal["supported", "unidentified", "rejected", "unverified"]
 Status = Verdict | Literal["inapplicable"]
+Cause = Literal[
+    "discrete",
+    "sampling",
+    "numerical",
+    "few clusters",
+    "weak instruments",
+    "constant spread",
+    "no trace",
+    "ambiguous",
+    "unstable",
+    "noise",
+    "misfit",
+    "rehearsal",
+]
+STATUSES: dict[Cause, Status] = {
+    "discrete": "inapplicable",
+    "sampling": "inapplicable",
+    "numerical": "unidentified",
+    "few clusters": "unidentified",
+    "weak instruments": "unidentified",
+    "constant spread": "unidentified",
+    "no trace": "unidentified",
+    "ambiguous": "unidentified",
+    "unstable": "unidentified",
+    "noise": "rejected",
+    "misfit": "rejected",
+    "rehearsal": "rejected",
+}
+REHEARSAL_COLUMNS = ["covariate", "share_removed", "low", "high", "result"]
 
 
 @dataclass(frozen=True)
 class Check(Storable, tag="check"):
-    """`verdict` is the status that follows from failing it, and `meaning` says what was found.
+    """`cause` is what is wrong if it fails, and `meaning` says what was found.
     `p_value` is NaN where the check is no significance test."""
 
     name: str
     statistic: float
     p_value: float
     passed: bool
-    verdict: Status
+    cause: Cause
     meaning: str
 
 
@@ -36,7 +65,7 @@ class Estimate(Storable, tag="estimate"):
     naive_effect: OLS with the same covariates, fixed effects and weights.
     sensitivity: `effect`, `low` and `high` at each `correlation` of T's residual with U.
     checks: the most basic first. Without any, the estimate is unverified.
-    standard_error, robust_set, coefficients: where the method has them.
+    standard_error, robust_set, coefficients, rehearsal: where the method has them.
     """
 
     method: str
@@ -49,6 +78,7 @@ class Estimate(Storable, tag="estimate"):
     standard_error: float = np.nan
     robust_set: list[Interval] = field(default_factory=list)
     coefficients: pd.DataFrame | None = None
+    rehearsal: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, problem: Problem, **scaled: Any) -> Self:
@@ -70,15 +100,23 @@ class Estimate(Storable, tag="estimate"):
             robust_set=[span(piece) for piece in found.robust_set],
         )
 
+    def with_check(self, check: Check) -> Self:
+        return replace(self, checks=[*self.checks, check])
+
     @property
     def failure(self) -> Check | None:
         """The first check to fail."""
         return next((check for check in self.checks if not check.passed), None)
 
     @property
+    def causes(self) -> set[Cause]:
+        """Those of every failed check."""
+        return {check.cause for check in self.checks if not check.passed}
+
+    @property
     def status(self) -> Status:
         if self.failure:
-            return self.failure.verdict
+            return STATUSES[self.failure.cause]
         return "supported" if self.checks else "unverified"
 
     @property

@@ -16,6 +16,7 @@ from viv.data.sample import Array, Sample
 from viv.learning.networks import MLP
 from viv.learning.training import MAX_HELD_OUT, Learner, Neural
 from viv.settings import Count, Weight
+from viv.stats.absorbing import levels
 from viv.stats.least_squares import least_squares, orthonormal, residualize, with_intercept
 from viv.stats.splines import quantile_knots, spline_basis
 from viv.storage import Storable
@@ -63,9 +64,12 @@ class Summarizing(Neural):
 class Summarizer(Storable, tag="summarizer"):
     stored = "linear units network bounds"
 
-    def fit(self, settings: Summarizing | None, sample: Sample) -> Summaries:
-        """Returns the training rows' summaries, each from the copy that did not see the row.
-        Without settings no network is trained, and only the linear parts differ from zero."""
+    def fit(
+        self, settings: Summarizing | None, sample: Sample, clusters: tuple[Array, ...] = ()
+    ) -> Summaries:
+        """Returns the training rows' summaries, each from the copy that did not see the row
+        or its cluster. Without settings no network is trained, and only the linear parts differ
+        from zero."""
         design = with_intercept(sample.x)
         curve = orthonormal(spline_basis(sample.t, curve_knots(sample.y, sample.t, sample.x)))
         both = np.hstack([design, curve])
@@ -76,7 +80,7 @@ class Summarizer(Storable, tag="summarizer"):
         self.network: MLP | None = None
         outputs = np.zeros((len(sample), 5))
         if settings and sample.x.any():
-            learner = CrossFit(settings, sample.x.shape[1], curve.shape[1])
+            learner = CrossFit(settings, sample.x.shape[1], curve.shape[1], clusters)
             inputs = _tame(sample.x)
             learner.fit(np.column_stack([left / self.units, curve, inputs]), name="summaries")
             self.network = learner.network
@@ -115,13 +119,23 @@ def _tame(x: Array) -> Array:
     return bulk + np.arcsinh(x - bulk)
 
 
+def _by_cluster(clusters: Tensor) -> Tensor:
+    """An order of the rows in which dealing them to the folds in turn splits almost no cluster."""
+    shuffled = torch.randperm(int(clusters.max()) + 1)[clusters].argsort(stable=True)
+    places = (torch.arange(len(clusters)) % FOLDS).argsort(stable=True)
+    return shuffled[places.argsort()]
+
+
 class CrossFit(Learner):
     """One stacked copy for each fold. Its rows are indices, with a column for each copy."""
 
     settings: Summarizing
 
-    def __init__(self, settings: Summarizing, covariates: int, curve_terms: int) -> None:
+    def __init__(
+        self, settings: Summarizing, covariates: int, curve_terms: int, clusters: tuple[Array, ...]
+    ) -> None:
         super().__init__(settings)
+        self.clusters = max(clusters, key=levels, default=None)
         self.network = settings._network(covariates, 5, copies=FOLDS)
         self.curve = nn.Parameter(torch.zeros(curve_terms))
         self.sizes = [1, 1, curve_terms, covariates]
@@ -129,6 +143,8 @@ class CrossFit(Learner):
     def partition(self, columns: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         self.register_buffer("table", columns[0], persistent=False)
         order = torch.randperm(len(columns[0]))
+        if self.clusters is not None:
+            order = _by_cluster(torch.from_numpy(self.clusters))
         self.folds = order.argsort() % FOLDS
         held = order[: len(order) // FOLDS * FOLDS].view(-1, FOLDS)
         trained = torch.cat([held.roll(shift, 1) for shift in range(1, FOLDS)])

@@ -60,7 +60,7 @@ def enough_clusters(model: LinearModel) -> list[Check]:
         f"There are {count:,} clusters, and tests of {instruments:,} "
         f"instrument{'s' * (instruments > 1)} need at least {least:,}."
     )
-    return [Check("enough clusters", count, np.nan, count >= least, "unidentified", meaning)]
+    return [Check("enough clusters", count, np.nan, count >= least, "few clusters", meaning)]
 
 
 def _coefficients(problem: Problem) -> pd.DataFrame:
@@ -78,7 +78,7 @@ def _relevance(tests: InstrumentTests) -> Check:
     passed = p_value < LEVEL
     found = "predict" if passed else "do not clearly predict"
     meaning = f"The instruments {found} the treatment, given the covariates."
-    return Check("first-stage F", statistic, p_value, passed, "unidentified", meaning)
+    return Check("first-stage F", statistic, p_value, passed, "weak instruments", meaning)
 
 
 def _strength(tests: InstrumentTests) -> Check:
@@ -86,7 +86,7 @@ def _strength(tests: InstrumentTests) -> Check:
     passed = statistic >= WEAK
     found = "strong enough" if passed else "weak, so 2SLS may be far off: rely on the interval"
     meaning = f"By the rule that the effective F should reach {WEAK}, the instruments are {found}."
-    return Check("effective F", statistic, np.nan, passed, "unidentified", meaning)
+    return Check("effective F", statistic, np.nan, passed, "weak instruments", meaning)
 
 
 def _agreement(tests: InstrumentTests) -> Check:
@@ -97,4 +97,4 @@ def _agreement(tests: InstrumentTests) -> Check:
         if passed
         else "The instruments disagree: one is invalid, or they move people with different effects."
     )
-    return Check("over-identification", statistic, p_value, passed, "rejected", meaning)
+    return Check("over-identification", statistic, p_value, passed, "misfit", meaning)

@@ -1,1 +1,1 @@
-"""Scoring against a benchmark's truth. No method imports this."""
+"""Scoring against a truth, and real tables whose truth is known."""

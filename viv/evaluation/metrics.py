@@ -20,6 +20,8 @@ def score(g: Function, data: Replication) -> dict[str, float]:
     """Compare an estimate of g(t, x) with the truth. docs/reproducing.md defines each metric."""
     sample, truth = data.train.sample, data.train.truth
     estimated, true = slopes(g, sample.t, sample.x), slopes(truth.g, sample.t, sample.x)
+    y, t = residualize(np.column_stack([sample.y, sample.t]), zscore(sample.x)).T
+    naive_bias = abs(y @ t / (t @ t) - true.mean())
     return {
         "mse_in": _paper_mse(g, data.train),
         "mse_out": _paper_mse(g, data.test),
@@ -27,6 +29,7 @@ def score(g: Function, data: Replication) -> dict[str, float]:
         "effect_rmse": _mse(estimated, true) ** 0.5,
         "effect_mean": float(estimated.mean()),
         "effect_true": float(true.mean()),
+        "bias_removed": float(1 - abs(estimated.mean() - true.mean()) / naive_bias),
     }
 
 

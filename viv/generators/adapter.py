@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from viv.data.sample import Array, Sample
 from viv.estimators.base import Estimate
 from viv.estimators.generating import GeneratingEstimator
+from viv.estimators.vetting import vetted
 from viv.generators.identified import IdentifiedGenerator
 from viv.tables.problem import Problem
 
@@ -24,7 +25,7 @@ class Adapter(IdentifiedGenerator):
     def _solve(self, problem: Problem) -> list[Estimate]:
         self.model_: Any = self.unfitted().fit(problem)
         self.curves_ = self.model_.curves_
-        return [self.model_.estimate_]
+        return [vetted(self.model_, problem)]
 
     def _transform(self, sample: Sample) -> Array:
         return self.model_.instrument(sample)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from viv.data.sample import Array, Sample
-from viv.errors import InputError
+from viv.errors import InputError, NotApplicable
 from viv.fitting import Method, require_aligned
 
 
@@ -34,7 +34,9 @@ class Generator(Method, ABC):
     @classmethod
     def require_covariates(cls, count: int) -> None:
         if cls.needs_covariates and not count:
-            raise InputError(f"{cls.__name__} builds its instrument from covariates, but has none.")
+            raise NotApplicable(
+                f"{cls.__name__} builds its instrument from covariates, but has none."
+            )
 
     def fit(self, y: Any, t: Any, *, x: Any = None, z: Any = None) -> Self:
         sample = self._checked_sample(y, t, x, z)

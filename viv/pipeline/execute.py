@@ -15,7 +15,7 @@ from mlflow.entities import Run
 from viv import storage
 from viv.data import Replication
 from viv.data.sample import Array
-from viv.errors import FitError
+from viv.errors import FitError, NotApplicable
 from viv.evaluation import metrics
 from viv.fitting import Curves, one_blas_thread
 from viv.generators import IdentifiedGenerator
@@ -50,7 +50,7 @@ def run_batch(batch: list[Keyed], folder: Path, redo_before: float) -> None:
             stack.enter_context(FileLock(folder / "cache" / "locks" / key))
         earlier = store.runs(batch[0].instrument)
         data = batch[0].cell.data()
-        instrument: Instrument | str | None = None
+        instrument: Instrument | Exception | None = None
         for each in batch:
             runs = [run for run in earlier if run.data.tags["cell"] == each.key]
             keep = next((run for run in runs if is_done(run, redo_before)), None)
@@ -72,21 +72,23 @@ def is_done(run: Run, redo_before: float) -> bool:
 
 def _instrument(
     keyed: Keyed, data: Replication, folder: Path, redo_before: float
-) -> Instrument | str:
-    """From the cache if it is there. A failure is returned as its traceback, and never cached."""
+) -> Instrument | Exception:
+    """From the cache if it is there. A failure is returned, and never cached."""
     path = folder / "cache" / "instruments" / f"{keyed.instrument}.npz"
     with FileLock(path.with_suffix(".lock")):
         try:
             if not path.exists() or path.stat().st_mtime < redo_before:
                 storage.write(vars(_generate(keyed.cell, data)), path)
             return Instrument(**storage.read(path))
-        except Exception:
+        except Exception as error:
             path.unlink(missing_ok=True)
-            return traceback.format_exc()
+            return error
 
 
 def _generate(cell: Cell, data: Replication) -> Instrument:
     generator, sample = cell.generator.build(seed=cell.seed), data.train.sample
+    if generator.needs_instrument and not data.train.truth.z.shape[1]:
+        raise NotApplicable("These data have no real instrument.")
     inputs = {"x": sample.x, "z": data.train.truth.z if generator.needs_instrument else None}
     start = time.perf_counter()
     z = generator.fit(sample.y, sample.t, **inputs).transform(sample.y, sample.t, **inputs)
@@ -100,13 +102,16 @@ def _generate(cell: Cell, data: Replication) -> Instrument:
     return Instrument(z, scores | metrics.reference_scores(data), generator.curves_, tags)
 
 
-def _fill(record: Record, cell: Cell, data: Replication, instrument: Instrument | str) -> None:
-    if isinstance(instrument, str):
-        record.error = instrument
-        return
+def _fill(
+    record: Record, cell: Cell, data: Replication, instrument: Instrument | Exception
+) -> None:
     sample = data.train.sample
-    record.tags |= instrument.tags
+    if data.source:
+        record.tags["source"] = data.source
     try:
+        if isinstance(instrument, Exception):
+            raise instrument
+        record.tags |= instrument.tags
         start = time.perf_counter()
         backbone = cell.backbone.build(seed=cell.seed).fit(
             sample.y, sample.t, z=instrument.z, x=sample.x
@@ -125,5 +130,7 @@ def _fill(record: Record, cell: Cell, data: Replication, instrument: Instrument 
             "curve.png": cell_plot(curves, cell.label),
         }
         record.metrics, record.curves = scores, instrument.curves | backbone.curves_
+    except NotApplicable as reason:
+        record.tags["inapplicable"] = str(reason)[:1000]
     except Exception:
         record.error = traceback.format_exc()

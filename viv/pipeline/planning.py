@@ -74,15 +74,12 @@ def plan(jobs: list[Job]) -> tuple[Options, list[Cell]]:
 
 def keyed(cells: list[Cell]) -> list[Keyed]:
     """Draw each data set once, which also shows early if one is missing."""
-    drawn: dict[tuple[str, int], tuple[str, int]] = {}
+    drawn: dict[tuple[str, int], str] = {}
     result = {}
     for cell in cells:
         if (draw := (cell.dataset.identity, cell.seed)) not in drawn:
-            data = cell.data()
-            drawn[draw] = data_digest(data), data.train.sample.x.shape[1]
-        content, covariates = drawn[draw]
-        cell.generator.cls.require_covariates(covariates)
-        each = Keyed(cell, digest(draw, content, cell.generator.identity))
+            drawn[draw] = data_digest(cell.data())
+        each = Keyed(cell, digest(draw, drawn[draw], cell.generator.identity))
         result[each.key] = each
     return list(result.values())
 

@@ -20,6 +20,7 @@ METRICS = [
     "effect_true",
     "instrument_corr_u",
     "fit_seconds",
+    "bias_removed",
 ]
 REFERENCES = ["true_mse_in", "true_mse_out", "flat_mse_in", "flat_mse_out"]
 TAGS = [
@@ -32,6 +33,8 @@ TAGS = [
     "assumes",
     "verdict",
     "error",
+    "inapplicable",
+    "source",
 ]
 
 

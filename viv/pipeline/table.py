@@ -131,6 +131,7 @@ def _describe(record: Record, result: Result, folder: Path, upload: bool) -> Non
         "interval_high": result.interval[1],
         "naive_effect": result.naive_effect,
         "standard_error": result.standard_error,
+        "robustness_value": result.robustness_value,
         "rows_used": result.rows_used,
         "rows_dropped": result.rows_dropped,
         "fit_seconds": time.time() - record.started,

@@ -50,7 +50,7 @@ def progress(total: int) -> Iterator[Callable[[list[Keyed]], None]]:
 
 def show_results(results: pd.DataFrame) -> None:
     """Means over seeds, and over backbones too if the table would be long; then the failures."""
-    finished = results[results["status"] == "FINISHED"]
+    finished = results[(results["status"] == "FINISHED") & results["inapplicable"].isna()]
     keys = [
         "dataset",
         "generator",
@@ -61,7 +61,13 @@ def show_results(results: pd.DataFrame) -> None:
         keys.remove("backbone")
     if len(finished):
         groups = finished.groupby(keys)
-        show_table(groups[SHOWN].mean().assign(runs=groups.size()).reset_index())
+        shown = groups[SHOWN].mean()
+        if finished["source"].notna().any():
+            shown["median bias_removed"] = groups["bias_removed"].median()
+        show_table(shown.assign(runs=groups.size()).reset_index())
+    skipped = results.groupby(["dataset", "generator", "inapplicable"]).size()
+    for (dataset, generator, reason), count in skipped.head(MAX_LINES).items():
+        say(f"Not applicable: {count} of the cells of {dataset}/{generator}. {reason}")
     failed = results[results["status"] == "FAILED"]
     if len(failed):
         say(

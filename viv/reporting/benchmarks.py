@@ -10,7 +10,14 @@ import pandas as pd
 
 from viv.reporting import figures
 from viv.reporting.pages import render
-from viv.reporting.tables import METRICS, PAPER_GENERATORS, Table, ordered, tabulate
+from viv.reporting.tables import (
+    PAPER_GENERATORS,
+    PLANTED_METRICS,
+    SIMULATED_METRICS,
+    Table,
+    ordered,
+    tabulate,
+)
 
 PAPER_TABLES = {"demands": ("table1", "Table 1: Demands"), "twins": ("table2", "Table 2: Twins")}
 FIGURE_BACKBONES = ["deepiv", "dfiv"]
@@ -28,6 +35,10 @@ class Section:
     @property
     def is_paper(self) -> bool:
         return self.dataset in PAPER_TABLES and not self.variant
+
+    @property
+    def is_planted(self) -> bool:
+        return bool(self.runs["source"].notna().any())
 
     @property
     def name(self) -> str:
@@ -53,12 +64,16 @@ class Section:
         )
 
     @property
-    def seeds(self) -> list[int]:
-        return sorted(self.runs["seed"].unique().tolist())
+    def seeds(self) -> str:
+        seeds = sorted(self.runs["seed"].unique().tolist())
+        if len(seeds) > 10 and seeds[-1] - seeds[0] < len(seeds):
+            return f"{seeds[0]} to {seeds[-1]}"
+        return ", ".join(map(str, seeds))
 
     def tables(self) -> list[Table]:
         paper = self.dataset if self.is_paper else None
-        return [tabulate(self.runs, metric, paper) for metric in METRICS] if len(self.runs) else []
+        metrics = PLANTED_METRICS if self.is_planted else SIMULATED_METRICS
+        return [tabulate(self.runs, metric, paper) for metric in metrics] if len(self.runs) else []
 
     def generators(self) -> list[dict[str, str]]:
         """What each generator declares, and how much of U its instrument still holds."""

@@ -4,7 +4,6 @@ import io
 from functools import cache
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -41,7 +40,7 @@ def cell_plot(curves: Series, title: str) -> bytes:
 def _cell_figure() -> Figure:
     """Drawn again for each cell of a sweep, since building a figure costs more than drawing it."""
     figure = Figure((5.5, 3.6))
-    axes = _tidy(figure.add_axes((0.14, 0.14, 0.83, 0.77)), "treatment", "mean outcome")
+    axes = tidy(figure.add_axes((0.14, 0.14, 0.83, 0.77)), "treatment", "mean outcome")
     axes.plot([], [], "k--", label="truth")
     axes.plot([], [], color=COLOURS["structural"], label="predicted")
     axes.locator_params(nbins=4)
@@ -74,7 +73,7 @@ def comparison(panels: dict[str, dict[str, Series]], ranked: bool = True) -> Fig
                 ),
             )
         for axes, (across, key, *labels) in zip(column, views, strict=True):
-            _tidy(axes, *labels).plot(
+            tidy(axes, *labels).plot(
                 across, first[f"true_{key}"], "k--", lw=2, label="truth", zorder=4
             )
             for name, curves in lines.items():
@@ -89,48 +88,7 @@ def comparison(panels: dict[str, dict[str, Series]], ranked: bool = True) -> Fig
     return figure
 
 
-def dose_plot(curve: pd.DataFrame, treatment: str, outcome: str) -> bytes:
-    figure = Figure((5.6, 3.6), layout="constrained")
-    axes = _tidy(figure.subplots(), treatment, f"mean {outcome}")
-    marker = "o" if len(curve) <= 10 else ""
-    axes.plot(
-        curve["treatment"],
-        curve["naive"],
-        "--",
-        marker=marker,
-        color=COLOURS["naive"],
-        label="association (no instrument)",
-    )
-    if curve["outcome"].notna().any():
-        axes.plot(
-            curve["treatment"],
-            curve["outcome"],
-            marker=marker,
-            color=COLOURS["structural"],
-            lw=2,
-            label="with the instrument",
-        )
-    axes.legend(frameon=False)
-    return png(figure)
-
-
-def sensitivity_plot(curve: pd.DataFrame, effect: float, treatment: str) -> bytes:
-    figure = Figure((5.6, 3.6), layout="constrained")
-    axes = _tidy(
-        figure.subplots(),
-        "assumed correlation with the hidden confounder",
-        f"effect of {treatment}",
-    )
-    axes.fill_between(curve["correlation"], curve["low"], curve["high"], color="#d9d9d9")
-    axes.plot(curve["correlation"], curve["effect"], color="black", label="implied effect")
-    axes.axhline(0, color="#8c8c8c", lw=0.7)
-    if np.isfinite(effect):
-        axes.axhline(effect, color=COLOURS["structural"], ls="--", label="estimate")
-    axes.legend(frameon=False)
-    return png(figure)
-
-
-def _tidy(axes: Axes, across: str, up: str) -> Axes:
+def tidy(axes: Axes, across: str, up: str) -> Axes:
     axes.set_xlabel(across, parse_math=False)
     axes.set_ylabel(up, parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)

@@ -19,17 +19,20 @@ BACKBONES = [
     "deepgmm",
     "agmm",
 ]
-METRICS = {
+SIMULATED_METRICS = ["mse_in", "mse_out", "effect_rmse", "effect_mean"]
+PLANTED_METRICS = ["bias_removed"]
+TITLES = {
     "mse_in": "The paper's MSE, in-sample",
     "mse_out": "The paper's MSE, out-of-sample",
     "effect_rmse": "Error of the slope in T",
     "effect_mean": "Average slope in T",
+    "bias_removed": "Share of the naive bias removed, median (interquartile range) over the tables",
 }
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One table cell. `note` tells of seeds that failed or are missing."""
+    """One table cell. `note` tells of seeds that failed, are missing or do not apply."""
 
     mean: float
     sd: float
@@ -56,7 +59,7 @@ class Table:
 
     @property
     def title(self) -> str:
-        return METRICS[self.metric]
+        return TITLES[self.metric]
 
     @property
     def first_added(self) -> str | None:
@@ -79,19 +82,17 @@ def tabulate(runs: pd.DataFrame, metric: str, paper_dataset: str | None) -> Tabl
     generators = ordered(runs["generator"], PAPER_GENERATORS, whole)
     backbones = ordered(runs["backbone"], BACKBONES, whole)
     seeds = runs["seed"].nunique()
-    stats = (
-        runs.groupby(["generator", "backbone"])[metric]
-        .agg(["mean", "std", "count", "size"])
-        .to_dict("index")
-    )
+    stats = _statistics(runs, metric)
     cells = {}
     for generator in generators:
         row = [_cell(stats.get((generator, backbone)), seeds) for backbone in backbones]
         means = pd.Series([mean for mean, _, _ in row])
         count = means.count()
-        note = "" if count == len(row) else f"[{count} of {len(row)}]" if count else "not run"
+        note = "" if count == len(row) else f"[{count} of {len(row)}]"
+        if not count:
+            note = "not applicable" if row[0][2] == "not applicable" else "not run"
         cells[generator] = [*row, (means.mean(), means.std(), note)]
-    aim = runs["effect_true"].mean() if metric == "effect_mean" else 0.0
+    aim = {"effect_mean": runs["effect_true"].mean(), "bias_removed": 1.0}.get(metric, 0.0)
     ranks = (
         (pd.DataFrame({name: [mean for mean, _, _ in row] for name, row in cells.items()}) - aim)
         .abs()
@@ -126,18 +127,34 @@ def _paper() -> pd.DataFrame:
     return pd.read_csv(Path(__file__).with_name("paper.csv"), dtype=str, keep_default_na=False)
 
 
+def _statistics(runs: pd.DataFrame, metric: str) -> dict[tuple[str, str], dict[str, float]]:
+    """A share of a bias is wild where that bias is tiny, so it gets its median and quartiles."""
+    groups = runs.groupby(["generator", "backbone"])
+    values = groups[metric]
+    stats = values.agg(["mean", "std", "count", "size"])
+    if metric == "bias_removed":
+        spread = values.quantile(0.75) - values.quantile(0.25)
+        stats = stats.assign(mean=values.median(), std=spread.where(stats["count"] > 1))
+    return stats.assign(inapplicable=groups["inapplicable"].count()).to_dict("index")
+
+
 def _cell(stats: dict[str, float] | None, seeds: int) -> tuple[float, float, str]:
     if stats is None:
         return np.nan, np.nan, "not run"
+    failed = stats["size"] - stats["count"] - stats["inapplicable"]
     if not stats["count"]:
-        return np.nan, np.nan, "failed"
-    gaps = {"failed": stats["size"] - stats["count"], "missing": seeds - stats["size"]}
+        return np.nan, np.nan, "failed" if failed else "not applicable"
+    gaps = {
+        "failed": failed,
+        "not applicable": stats["inapplicable"],
+        "missing": seeds - stats["size"],
+    }
     note = ", ".join(f"{count:.0f} {kind}" for kind, count in gaps.items() if count)
     return stats["mean"], stats["std"], f"[{note}]" if note else ""
 
 
 def _references(runs: pd.DataFrame, metric: str) -> dict[str, float]:
-    if metric == "effect_rmse":
+    if metric in ("effect_rmse", "bias_removed"):
         return {}
     per_seed = runs.dropna(subset=metric).drop_duplicates("seed")
     if metric == "effect_mean":

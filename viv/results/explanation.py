@@ -2,22 +2,33 @@
 
 from collections.abc import Sequence
 
-from viv.estimators.base import Estimate
+from viv.estimators.base import Cause, Estimate
+from viv.stats.robustness import Robustness
 
-ADVICE = (
-    "What would help: a real instrument, covariates that change how widely the treatment varies, "
-    "or more rows. The sensitivity curve shows how much confounding would overturn the naive "
-    "estimate."
-)
+_REAL = "a real instrument or an experiment"
+_RESTS = f"{_REAL}. A larger sample would not change this"
+ADVICE: dict[Cause, str] = {
+    "discrete": _RESTS,
+    "sampling": _RESTS,
+    "numerical": f"{_REAL}, or correcting extreme values if they are errors",
+    "few clusters": f"more clusters, or {_REAL}",
+    "constant spread": f"covariates that change how widely the treatment varies, or {_REAL}",
+    "no trace": f"{_REAL}. More rows help only if the confounding is of the assumed kind",
+    "ambiguous": f"{_REAL}, or perhaps more rows",
+    "unstable": f"more rows, or {_REAL}",
+    "noise": _RESTS,
+    "misfit": _RESTS,
+    "rehearsal": _RESTS,
+}
 
 
 def explain(headline: Estimate | None, tried: Sequence[Estimate], instrumented: bool) -> str:
     """`headline` is None where the answer is withheld."""
     if headline is None:
-        reasons = [
-            f"{each.method.title()}: {each.failure.meaning}" for each in tried if each.failure
-        ]
-        return " ".join(["No effect can be given.", *reasons, ADVICE])
+        failures = {each.method: each.failure for each in tried if each.failure}
+        reasons = [f"{method.title()}: {check.meaning}" for method, check in failures.items()]
+        advice = ADVICE[list(failures.values())[-1].cause]
+        return " ".join(["No effect can be given.", *reasons, f"What would help: {advice}."])
     if headline.failure:
         return headline.failure.meaning
     if instrumented:
@@ -31,6 +42,25 @@ def explain(headline: Estimate | None, tried: Sequence[Estimate], instrumented: 
             f"{headline.assumes}"
         )
     return (
-        "No check speaks against the assumptions, though not every violation can be seen in "
-        f"the data. Assumed: {headline.assumes}"
+        f"The data show a clear trace of the confounding that the method {headline.method} "
+        "assumes, and it passes all its checks. Confounding that grows with the treatment's "
+        f"spread cannot be seen, and would remain. Assumed: {headline.assumes}"
     )
+
+
+def robustness_in_words(robustness: Robustness, treatment: str, outcome: str) -> str:
+    """How strong a hidden confounder would have to be, beside the strongest known one."""
+    text = (
+        f"To account for the whole naive effect of {robustness.effect:.4g}, a hidden confounder "
+        f"would have to explain {robustness.value:.1%} of what the covariates leave unexplained "
+        f"in both {treatment} and {outcome}."
+    )
+    if (name := robustness.strongest) is not None:
+        multiple = robustness.multiple_to_erase(name)
+        text += (
+            f" That takes one {multiple:,.{2 if multiple < 1 else 1}f} times as strong as {name}, "
+            "the strongest known one."
+        )
+    if robustness.includes_zero:
+        text += " Chance alone could also account for it."
+    return text

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from viv.data.sample import Array
@@ -10,6 +11,7 @@ from viv.estimators.base import Verdict
 from viv.results.response import Response
 from viv.results.summary import Summary, page, summarize
 from viv.stats.linear import Interval
+from viv.stats.robustness import COLUMNS, Robustness
 from viv.storage import PathLike, Storable, replacing
 from viv.tables.reading import Reading, Source
 from viv.tables.roles import Roles
@@ -28,6 +30,9 @@ class Result(Storable, tag="result"):
     estimates: method, assumes, effect, low, high and status, for each method that applies.
     coefficients: equation, term, estimate, error and p_value.
     checks: method, check, statistic, p_value, passed and meaning.
+    rehearsal: for each covariate that was hidden, the share of its bias that the generator
+        removed, with bounds. Empty unless the generator passed its own checks.
+    robustness: what `robustness_value` and `bounds` come from. A format 1 file has none.
     sensitivity: OLS less its bias at each assumed correlation with the confounder.
     instrument: the generated instruments, one row for each input row, NaN where it was dropped.
     absorbed: the number of levels of each column with fixed effects.
@@ -45,6 +50,8 @@ class Result(Storable, tag="result"):
     estimates: pd.DataFrame
     coefficients: pd.DataFrame
     checks: pd.DataFrame
+    rehearsal: pd.DataFrame
+    robustness: Robustness | None
     sensitivity: pd.DataFrame
     instrument: Array | None
     absorbed: dict[str, int]
@@ -58,6 +65,18 @@ class Result(Storable, tag="result"):
     @property
     def rows_dropped(self) -> int:
         return sum(self.dropped_rows.values())
+
+    @property
+    def robustness_value(self) -> float:
+        """The share of what the covariates leave of both the treatment and the outcome that a
+        hidden confounder would have to explain to bring OLS to zero."""
+        return self.robustness.value if self.robustness else np.nan
+
+    @property
+    def bounds(self) -> pd.DataFrame:
+        """OLS less and plus the largest bias from a confounder 1, 2 and 3 times as strong as each
+        covariate: `effect_low` and `effect_high`, and with sampling error `low` and `high`."""
+        return self.robustness.bounds() if self.robustness else pd.DataFrame(columns=COLUMNS)
 
     @property
     def dose_response(self) -> pd.DataFrame:

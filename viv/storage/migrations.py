@@ -55,6 +55,8 @@ def _from_version_1(record: Record) -> Record:
         fields = {name: value for name, value in fields.items() if not name.endswith("_")}
     elif tag == "encoder" and "mean_" in fields:
         fields["kept_"] = np.ones(len(fields["mean_"]), bool)
+    elif tag == "check":
+        fields["cause"] = "misfit" if fields.pop("verdict") == "rejected" else "ambiguous"
     elif tag == "outcome model":
         fields = _outcome_model_1(**fields)
     elif tag == "result":
@@ -74,7 +76,8 @@ def _identified_generator_1(fields: Fields) -> Fields:
             "estimate",
             (answer if method == list(attempts)[-1] else no_figures)
             | {"method": method, "assumes": "", "checks": checks}
-            | {"standard_error": np.nan, "robust_set": [], "coefficients": None},
+            | {"standard_error": np.nan, "robust_set": []}
+            | {"coefficients": None, "rehearsal": None},
         )
         for method, checks in attempts.items()
     ]
@@ -136,6 +139,8 @@ def _result_1(fields: Fields) -> Fields:
             columns=["method", "assumes", "effect", "low", "high", "status"],
         ),
         "coefficients": pd.DataFrame(columns=["equation", "term", "estimate", "error", "p_value"]),
+        "rehearsal": pd.DataFrame(columns=["covariate", "share_removed", "low", "high", "result"]),
+        "robustness": None,
         "absorbed": {},
         "dropped_columns": {},
         "dropped_rows": {"missing values": dropped} if dropped else {},

@@ -106,6 +106,11 @@ class Encoder(Storable, tag="encoder"):
         ends = np.r_[0, self.kept_.cumsum()][ends].tolist()
         return {column.name: slice(*ends[i : i + 2]) for i, column in enumerate(self.columns_)}
 
+    @property
+    def used_spans(self) -> dict[str, slice]:
+        """`spans` without the columns of which nothing is kept."""
+        return {name: span for name, span in self.spans.items() if span.stop > span.start}
+
     def _frame(self, values: Any, rows: int | None) -> pd.DataFrame:
         if values is None:
             return pd.DataFrame(index=range(rows or 0))

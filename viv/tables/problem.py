@@ -1,7 +1,9 @@
 """The one input of every effect estimator."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,6 +13,8 @@ from viv.stats.linear import LinearModel
 from viv.stats.sampling import Sampling
 from viv.tables.encoding import Encoders
 from viv.tables.redundancy import redundant_columns, require_noise, require_treatment_variation
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,13 @@ class Problem:
     covariates: tuple[str, ...]
     redundant: dict[str, str]
     linear: LinearModel
+    _memory: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Costly work on this problem that several estimators need, done once."""
+        if key not in self._memory:
+            self._memory[key] = compute()
+        return self._memory[key]
 
     @cached_property
     def net(self) -> Sample:

@@ -13,6 +13,7 @@ from viv.estimators.base import Check
 from viv.estimators.generating import GeneratingEstimator
 from viv.estimators.lewbel import checks
 from viv.estimators.summaries import TAIL, Summaries, Summarizer, Summarizing
+from viv.estimators.trace import margins_moved, trace
 from viv.estimators.two_stage import enough_clusters
 from viv.settings import Count
 from viv.stats.instruments import InstrumentTests
@@ -47,13 +48,25 @@ class LewbelEstimator(LewbelSettings, GeneratingEstimator, tag="estimator/lewbel
     def requirements(self, problem: Problem) -> list[Check]:
         return [checks.unbounded(problem.sample.t)]
 
+    @property
+    def is_random(self) -> bool:
+        return self.columns is None
+
+    def hideable(self, problem: Problem) -> dict[str, slice]:
+        named = self._positions(problem) or []
+        spans = super().hideable(problem).items()
+        return {name: span for name, span in spans if span.start not in named}
+
     def _estimate(self, problem: Problem) -> dict[str, Any]:
         self.named_ = self._positions(problem)
         learned = self.named_ is None
         rows = problem.net.subset(self.max_rows if learned else None, self.seed)
         sample, sampling = problem.net[rows], problem.sampling[rows]
-        self.summarizer_ = Summarizer()
-        summaries = self.summarizer_.fit(self if learned else None, sample)
+        if learned:
+            self.summarizer_, summaries = self._summarize(problem, sample, sampling)
+        else:
+            self.summarizer_ = Summarizer()
+            summaries = self.summarizer_.fit(None, sample)
         r, y = self._fit_regressions(sample, sampling, summaries)
 
         drivers = self._drivers(sample, summaries)
@@ -67,20 +80,36 @@ class LewbelEstimator(LewbelSettings, GeneratingEstimator, tag="estimator/lewbel
         self._fit_instrument(r, y - self.effect_ * r, summaries)
 
         own = _moments(r, y, drivers, sampling)
-        spread = zscore(summaries.t_spread if learned else r**2 - residualize(r**2, drivers))
-        mean = summaries.t_linear + summaries.t_bend
-        others = [drivers, spread, spread**2, summaries.y_spread, summaries.slope, mean]
-        found = self.requirements(problem) + enough_clusters(own.model)
-        found += [
-            checks.strength(own, r, drivers),
-            checks.additive(r, spread, mean),
-            checks.agreement(_moments(r, y, np.column_stack(others), sampling)),
-        ]
         pieces = own.robust_set(1 - 2 * TAIL if learned else 0.95)
         interval = hull((self.effect_, self.effect_), *(pieces or [own.model.two_stage.interval]))
+        moved = margins_moved(self.effect_, interval, model.ols.effect)
+        found = [
+            *self.requirements(problem),
+            *enough_clusters(own.model),
+            checks.strength(own, r, drivers),
+            *self._assumption_checks(r, y, drivers, summaries, sampling),
+            trace(moved, checks.MIN_TRACE),
+        ]
         return {"effect": self.effect_, "interval": interval, "checks": found}
 
-    def instrument(self, sample: Sample) -> Array:
+    def _assumption_checks(
+        self, r: Array, y: Array, drivers: Array, summaries: Summaries, sampling: Sampling
+    ) -> list[Check]:
+        learned = self.named_ is None
+        spread = zscore(summaries.t_spread if learned else r**2 - residualize(r**2, drivers))
+        mean = summaries.t_linear + summaries.t_bend
+        others = np.column_stack(
+            [drivers, spread, spread**2, summaries.y_spread, summaries.slope, mean]
+        )
+        joint = _moments(r, y, others, replace(sampling, clusters=()))
+        pairs = (_moments(r, y, np.column_stack([spread, each]), sampling) for each in others.T)
+        return [
+            checks.additive(r, spread, mean),
+            checks.agreement(joint, pairs),
+            checks.constant_covariance(r, y, spread, sampling),
+        ]
+
+    def _instrument(self, sample: Sample) -> Array:
         summaries = self.summarizer_.predict(sample.x)
         r, y = self._residuals(sample, summaries)
         if self.products:
@@ -99,8 +128,7 @@ class LewbelEstimator(LewbelSettings, GeneratingEstimator, tag="estimator/lewbel
         for column in self.columns:
             if column not in names:
                 raise unknown("covariate", column, problem.covariates)
-            span = problem.encoders.x.spans.get(names[column], slice(0, 0))
-            if span.start == span.stop:
+            if not (span := problem.encoders.x.used_spans.get(names[column])):
                 raise InputError(
                     f"Lewbel cannot use column {names[column]!r}: it is redundant or absorbed."
                 )

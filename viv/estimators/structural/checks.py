@@ -16,6 +16,7 @@ from viv.estimators.structural.posterior import Posterior
 from viv.estimators.summaries import Summaries
 from viv.stats.absorbing import absorbed_parameters
 from viv.stats.least_squares import explained, residualize
+from viv.stats.linear import Interval
 from viv.stats.sampling import Sampling
 
 LEVEL = 0.001
@@ -26,8 +27,10 @@ INFORMATION_LEVEL, NORMALITY_LEVEL, VARIATION_LEVEL = 1e-5, 1e-4, 1e-5
 MAX_LEVELS_PER_ROW = 0.05
 MAX_SHARE_OF_ONE_VALUE = 0.1
 MIN_INFORMATION_PER_ROW = 0.03
-# The spread counts as the source of identification if it gains this share of what the shape does.
-MIN_SPREAD_GAIN = 0.25
+MIN_SPREAD_INFORMATION_PER_ROW = 0.02
+# The margins of error by which the estimate must move. On the planted tables used for tuning,
+# almost every answer that moved less was wrong, while Demands moves by 2 to 4.
+MIN_TRACE = 1.75
 MAX_SKEW, MAX_KURTOSIS = 0.2, 0.5
 MAX_VARIANCE_CHANGE = 0.12
 MAX_DEPENDENCE = 0.06
@@ -51,7 +54,7 @@ def plain_sample(sampling: Sampling) -> list[Check]:
     }
     need = "and this model needs independent rows of equal weight."
     return [
-        Check("independent rows", np.nan, np.nan, False, "inapplicable", f"{fault}, {need}")
+        Check("independent rows", np.nan, np.nan, False, "sampling", f"{fault}, {need}")
         for fault, found in faults.items()
         if found
     ]
@@ -66,7 +69,7 @@ def continuity(t: Array) -> Check:
         else "too discrete for this model, which needs a continuous one"
     )
     meaning = f"The treatment's most common value holds {share:.0%} of the rows, so it is {found}."
-    return Check("continuous treatment", share, np.nan, passed, "inapplicable", meaning)
+    return Check("continuous treatment", share, np.nan, passed, "discrete", meaning)
 
 
 def information(rows: int, spread_gain: float, shape_gain: float, parameters: int) -> Check:
@@ -74,19 +77,39 @@ def information(rows: int, spread_gain: float, shape_gain: float, parameters: in
     statistic = 2 * max(spread_gain + shape_gain, 0)
     p_value = stats.chi2.sf(statistic, max(parameters, 1))
     passed = p_value < INFORMATION_LEVEL and statistic / rows > MIN_INFORMATION_PER_ROW
-    if not passed:
-        meaning = (
-            "Given the covariates, the treatment is close to normal with a constant spread, so "
-            "every strength of confounding fits the data alike."
-        )
-    elif spread_gain > MIN_SPREAD_GAIN * shape_gain:
-        meaning = "The treatment's spread varies with the covariates, which can reveal confounding."
-    else:
-        meaning = (
-            "The treatment is not normal given the covariates, which can reveal confounding. This "
-            "needs the hidden confounder itself to be normal, and the data cannot confirm that."
-        )
-    return Check("identifying variation", statistic, p_value, passed, "unidentified", meaning)
+    meaning = (
+        "Given the covariates, the treatment varies in spread or is not normal, which can reveal "
+        "confounding."
+        if passed
+        else "Given the covariates, the treatment is close to normal with a constant spread, so "
+        "every strength of confounding fits the data alike."
+    )
+    return Check("identifying variation", statistic, p_value, passed, "constant spread", meaning)
+
+
+def varying_spread(rows: int, spread_gain: float, parameters: int) -> Check:
+    """The part of that ratio which is due to the spread."""
+    statistic = 2 * max(spread_gain, 0)
+    p_value = stats.chi2.sf(statistic, max(parameters, 1))
+    passed = p_value < INFORMATION_LEVEL and statistic / rows > MIN_SPREAD_INFORMATION_PER_ROW
+    meaning = (
+        "The treatment's spread varies with the covariates."
+        if passed
+        else "The treatment's spread hardly varies with the covariates. Its shape alone is not "
+        "enough: a bend in the effect, or a confounder that is not normal, leaves the same trace."
+    )
+    return Check("varying spread", statistic, p_value, passed, "constant spread", meaning)
+
+
+def spread_alone(rho: float, interval: Interval) -> Check:
+    """`interval` is that of rho when W is taken to be normal, so that its shape tells nothing."""
+    passed = min(np.sign(rho) * np.array(interval)) > 0
+    meaning = (
+        f"Without the treatment's shape, its spread puts the strength of confounding between "
+        f"{interval[0]:.2f} and {interval[1]:.2f}, which "
+        f"{'confirms' if passed else 'does not confirm'} the trace."
+    )
+    return Check("trace in the spread", np.nan, np.nan, passed, "no trace", meaning)
 
 
 def noise(u: Array, w: Array, regressors: Regressors, summaries: Summaries) -> list[Check]:
@@ -107,7 +130,7 @@ def normal_noise(u: Array) -> Check:
         f"The outcome's fitted noise has skewness {skew:.2f} and excess kurtosis {kurtosis:.2f}: "
         f"{'close to' if passed else 'too far from'} the normal shape that the model assumes."
     )
-    return Check("normal noise", statistic, p_value, passed, "rejected", meaning)
+    return Check("normal noise", statistic, p_value, passed, "noise", meaning)
 
 
 def constant_noise(u: Array, drivers: Array) -> Check:
@@ -120,7 +143,7 @@ def constant_noise(u: Array, drivers: Array) -> Check:
         f"which {'is in line with' if passed else 'contradicts'} the constant variance that the "
         "model assumes."
     )
-    return Check("constant noise", statistic, p_value, passed, "rejected", meaning)
+    return Check("constant noise", statistic, p_value, passed, "noise", meaning)
 
 
 def independence(u: Array, w: Array, regressors: Regressors) -> Check:
@@ -134,7 +157,7 @@ def independence(u: Array, w: Array, regressors: Regressors) -> Check:
     passed = p_value > LEVEL or size < MAX_DEPENDENCE
     found = "shows no material dependence" if passed else "still depends"
     meaning = f"The outcome's fitted noise {found} on the generated instrument."
-    return Check("independent noise", statistic, p_value, passed, "rejected", meaning)
+    return Check("independent noise", statistic, p_value, passed, "noise", meaning)
 
 
 def single_solution(posterior: Posterior) -> Check:
@@ -146,7 +169,7 @@ def single_solution(posterior: Posterior) -> Check:
         f"and {high:.2f}, and rival solutions hold {rivals:.0%} of the posterior mass: the data "
         f"{'point' if passed else 'do not point'} to one solution."
     )
-    return Check("single solution", high - low, np.nan, passed, "unidentified", meaning)
+    return Check("single solution", high - low, np.nan, passed, "ambiguous", meaning)
 
 
 def effect_variation(
@@ -187,7 +210,7 @@ def effect_variation(
             if passed
             else "and the data cannot tell which."
         )
-    check = Check("effect variation", statistic, p_value, passed, "unidentified", meaning)
+    check = Check("effect variation", statistic, p_value, passed, "ambiguous", meaning)
     return check, np.r_[0, contrast, np.zeros(regressors.level.shape[1])] if doubtful else None
 
 

@@ -14,7 +14,8 @@ from viv.estimators.structural.likelihood import Likelihood, Solution
 from viv.estimators.structural.posterior import Posterior, refined_posterior
 from viv.estimators.structural.profile import Profile
 from viv.estimators.structural.treatment import TreatmentModel
-from viv.estimators.summaries import Summaries, Summarizer, Summarizing
+from viv.estimators.summaries import Summaries, Summarizing
+from viv.estimators.trace import margins_moved, trace
 from viv.settings import Count
 from viv.stats.least_squares import residualize
 from viv.stats.linear import hull
@@ -45,9 +46,9 @@ class StructuralEstimator(StructuralSettings, GeneratingEstimator, tag="estimato
         return [*checks.plain_sample(problem.sampling), checks.continuity(problem.sample.t)]
 
     def _estimate(self, problem: Problem) -> dict[str, Any]:
-        sample = problem.net[problem.net.subset(self.max_rows, self.seed)]
-        self.summarizer_ = Summarizer()
-        summaries = self.summarizer_.fit(self, sample)
+        rows = problem.net.subset(self.max_rows, self.seed)
+        sample = problem.net[rows]
+        self.summarizer_, summaries = self._summarize(problem, sample, problem.sampling[rows])
         treatment, regressors = self._fit_bases(sample, summaries)
 
         self.y_unit_ = float(residualize(sample.y, regressors.outcome).std()) + 1e-9
@@ -60,16 +61,27 @@ class StructuralEstimator(StructuralSettings, GeneratingEstimator, tag="estimato
         w = likelihood.errors(unconfounded.parameters, 0.0)[1]
         variation, suspect = checks.effect_variation(unconfounded, solution, regressors, w)
         errors = likelihood.errors(solution.parameters, solution.rho)
+        figures = _figures(posterior, slopes @ self.g_, suspect)
+        base = float(np.interp(0, posterior.rho, posterior.effect))
         found = [
             *self.requirements(problem),
             treatment.information,
             *checks.noise(*errors, regressors, summaries),
             checks.single_solution(posterior),
             variation,
+            treatment.spread,
+            trace(margins_moved(figures["effect"], figures["interval"], base), checks.MIN_TRACE),
         ]
-        return _figures(posterior, slopes @ self.g_, suspect) | {"checks": found}
+        if treatment.components > 1 and all(check.passed for check in found):
+            normal = Likelihood(likelihood.y, regressors, 1)
+            profile = Profile(
+                normal, normal.maximize(0.0, normal.start(treatment.normal_parameters))
+            )
+            by_spread = refined_posterior(profile, regressors.blocks, slopes.mean(axis=0))
+            found.append(checks.spread_alone(self.confounding_, by_spread.rho_interval()))
+        return figures | {"checks": found}
 
-    def instrument(self, sample: Sample) -> Array:
+    def _instrument(self, sample: Sample) -> Array:
         """Eq. 17."""
         regressors = self.bases_(sample.t, self.summarizer_.predict(sample.x))
         u = (sample.y / self.y_unit_ - regressors.outcome @ self.g_) / self.sd_u_

@@ -11,8 +11,9 @@ from viv.estimators.structural.likelihood import Likelihood, Solution
 class TreatmentModel:
     """Adds mixture components, up to `most`, while BIC improves.
 
-    `parameters` start the joint fit, and `information` checks whether T is far enough from
-    a normal of constant spread to identify anything.
+    `parameters` start the joint fit, and `normal_parameters` one with a single component.
+    `information` checks whether T is far enough from a normal of constant spread to identify
+    anything, and `spread` whether its spread has a part in that.
     """
 
     def __init__(self, y: Array, regressors: Regressors, most: int) -> None:
@@ -33,12 +34,14 @@ class TreatmentModel:
                 break
         self.components = self.likelihood.components
         self.parameters = self.solution.parameters[self.likelihood.cuts[1] :]
+        self.normal_parameters = simplest.parameters[normal.cuts[1] :]
 
         spread_gain = simplest.loglik + normal.objective(normal.start(), 0.0)[0]
         shape_gain = self.solution.loglik - simplest.loglik
         added = len(self.solution.parameters) - len(simplest.parameters)
-        count = 2 * (regressors.modifiers.shape[1] - 1) + added
-        self.information = checks.information(len(y), spread_gain, shape_gain, count)
+        count = 2 * (regressors.modifiers.shape[1] - 1)
+        self.information = checks.information(len(y), spread_gain, shape_gain, count + added)
+        self.spread = checks.varying_spread(len(y), spread_gain, count)
 
     def controls(self) -> Array:
         """All that a straight effect and confounding can explain of Y."""

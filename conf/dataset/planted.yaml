@@ -1,0 +1,1 @@
+_target_: viv.evaluation.planted.Planted
