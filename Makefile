@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ENV := .venv/.installed
-AUTHORS := $(BIN)/python run.py -m preset=authors generator=trueiv,viv
 
 .PHONY: demo reproduce reproduce-authors planted results report ui test lint bench calibration
 
@@ -9,14 +8,13 @@ demo: $(ENV)
 	$(BIN)/python run.py -m dataset=demands generator=viv,autoiv backbone=deepiv
 
 reproduce: $(ENV)
-	$(BIN)/python scripts/reproduce.py $(ARGS)
+	$(BIN)/python run.py -m +experiment=table1,table2 $(ARGS)
 
 reproduce-authors: $(ENV)
-	$(AUTHORS) backbone=poly2sls,kerneliv,dualiv 'seed=range(10)' $(ARGS)
-	$(AUTHORS) backbone=nn2sls,deepiv,onesiv,dfiv,deepgmm,agmm seed=0,1 $(ARGS)
+	$(BIN)/python run.py -m +experiment=authors_closed_form,authors_networks $(ARGS)
 
 planted: $(ENV)
-	$(BIN)/python run.py -m dataset=planted 'generator=glob(*)' backbone=poly2sls 'seed=range(100)' $(ARGS)
+	$(BIN)/python run.py +experiment=planted $(ARGS)
 
 results: $(ENV)
 	$(BIN)/python scripts/publish.py
@@ -41,7 +39,7 @@ calibration: $(ENV)
 
 $(ENV): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,slurm,studies]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,search,slurm,studies]'
 	touch $@
 
 .peer/.installed:

@@ -21,17 +21,18 @@ from viv.data.designs import DESIGNS
 from viv.errors import InputError
 from viv.evaluation.planting import cases
 from viv.evaluation.studies import studies
-from viv.pipeline.fingerprints import digest, source_digest
+from viv.pipeline.fingerprints import code_digest, digest
 from viv.reporting.pages import render
 from viv.storage import replacing
 
 ROOT = Path(__file__).parents[1]
 Draw = Callable[[Any, int], draws.Row]
+SOURCES = "calibration_draws.planted", "viv.api.estimate", "viv.generators.Auto"
 GROUPS = {False: "used for tuning", True: "kept out of tuning"}
 
 
 def run(draw: Draw, sources: Iterable[Any], seeds: range, jobs: int) -> pd.DataFrame:
-    code = digest(source_digest("viv"), Path(draws.__file__).read_text())
+    code = digest(list(map(code_digest, SOURCES)))
     tasks = [delayed(kept)(code, draw, *pair) for pair in product(sources, seeds)]
     print(f"{draw.__name__}: {len(tasks)} draws", flush=True)
     return pd.DataFrame(Parallel(jobs)(tasks))

@@ -62,7 +62,9 @@ def cli(tmp_path, monkeypatch, capsys):
 
     def run(*arguments):
         try:
-            main([*arguments, "workers=1"] if "--help" not in arguments else list(arguments))
+            main(
+                list(arguments) if {"--help", "--cfg"} & {*arguments} else [*arguments, "workers=1"]
+            )
             status = 0
         except SystemExit as stop:
             status = stop.code

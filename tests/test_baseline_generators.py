@@ -70,3 +70,16 @@ def test_giv_finds_the_sources():
     assert adjusted_rand_score(source, z @ [1, 2]) > 0.95
     assert Linear2SLS().fit(y, t, z=t, x=x).effect_ > 1.25
     assert second_stage(GIV(), y, t, x, controls=x).effect_ == pytest.approx(1, abs=0.1)
+
+
+def test_giv_learns_a_representation_that_the_pooled_rows_hide():
+    """The sources' rules have opposite signs, so over all rows T does not depend on X."""
+    rng = np.random.default_rng(100)
+    x, source = rng.normal(size=(ROWS, 2)), rng.integers(2, size=ROWS)
+    t = (2 * source - 1) * (1 + x[:, 0] ** 2 + x[:, 1]) + rng.normal(0, 0.3, ROWS)
+
+    def agreement(**settings):
+        z = GIV(groups=[2], **settings).fit(t, t, x=x).transform(t, t, x=x)
+        return adjusted_rand_score(source, z[:, 0])
+
+    assert agreement() > 0.75 > agreement(rounds=0, iterations=60)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from viv import InputError
-from viv.data import Demands, Shapes, Twins, TwinsSynthetic, twins
+from viv.data import Benchmark, Demands, Shapes, Simulation, Twins, TwinsSynthetic, twins
 from viv.evaluation.metrics import instrument_corr_u, reference_scores, score
 
 
@@ -44,6 +44,25 @@ def test_rho_sets_the_confounding_and_the_real_instrument_is_clean(rho):
     assert instrument_corr_u(train.sample.t, train) == pytest.approx(abs(rho) * 0.36, abs=0.025)
     assert instrument_corr_u(train.truth.z, train) < 0.025
     assert instrument_corr_u(train.sample.x.sum(axis=1), train) < 1e-4
+
+
+class Outside(Benchmark):
+    """A binary treatment, in large units and with a slope that each draw picks anew."""
+
+    def simulate(self, rng):
+        x, slope = rng.normal(size=(500, 1)), rng.uniform(50, 150)
+        t, u = 1.0 * (rng.random(500) < 0.01), rng.normal(size=500)
+        return Simulation(t=t, x=x, z=x[:, :0], u=u, g=lambda t, x: slope * t + 10 * x[:, 0])
+
+
+def test_an_outside_benchmark_is_scored_as_written():
+    data, written = Outside().replication(0), Outside().simulate(np.random.default_rng(2023))
+    np.testing.assert_array_equal(data.train.sample.y, written.y)
+    exact = score(written.g, data)
+    assert exact["mse_in"] == exact["mse_out"] == exact["mse_do"] == 0
+    between = score(lambda t, x: written.g(t, x) + 99 * t * (1 - t), data)
+    assert between == pytest.approx(exact)
+    assert score(lambda t, x: written.g(t, x) + t, data)["mse_in"] == pytest.approx(0.5)
 
 
 def test_a_sample_holds_no_truth_and_cannot_be_changed():

@@ -17,7 +17,7 @@ from viv import FitError, InputError
 from viv.backbones import NN2SLS, Backbone, DeepIV, Linear2SLS
 from viv.generators import VIV, Auto
 from viv.learning.training import Neural
-from viv.pipeline.cli import CONF
+from viv.pipeline.defaults import CONF
 
 DATA = example()
 ROWS = len(DATA["y"])

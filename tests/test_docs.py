@@ -7,14 +7,16 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PLAIN_RUN = "demands/viv/poly2sls/seed0 dataset.n=500 generator.steps=40"
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 
 
 def follow(page, cli, monkeypatch):
-    names = {}
+    names = {"__name__": __name__}
     for language, title, text in BLOCK.findall(page.read_text()):
         if title:
             Path(title).parent.mkdir(parents=True, exist_ok=True)
@@ -35,12 +37,30 @@ def follow(page, cli, monkeypatch):
     [
         page
         for page in PAGES
-        if re.search("```(python|sh)\n", page.read_text()) and page.stem != "architecture"
+        if re.search("```(python|sh)\n", page.read_text())
+        and page.stem not in ("architecture", "research")
     ],
     ids=lambda page: page.name,
 )
 def test_examples_run(page, cli, monkeypatch):
     follow(page, cli, monkeypatch)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_guide_for_researchers(cli, runs, monkeypatch):
+    pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
+    follow(ROOT / "docs" / "research.md", cli, monkeypatch)
+    for name in ("changed_settings.md", "generator_latent.png", "generator_t_weight.png"):
+        assert Path(f"outputs/report/demands_{name}").exists()
+    (found,) = Path("outputs/sweeps").rglob("optimization_results.yaml")
+    trials = [run for run in runs() if "learning_rate" in run.data.tags["variant"]]
+    best = min(run.data.metrics["viv/val_loss"] for run in trials)
+    assert len(trials) == 3 and yaml.safe_load(found.read_text())["best_value"] == best
+    resumed = runs()[0].data
+    (whole,) = [run.data for run in runs() if run.info.run_name == PLAIN_RUN]
+    assert (
+        resumed.metrics["mse_in"] == whole.metrics["mse_in"] and "ckpt" in resumed.tags["variant"]
+    )
 
 
 def test_outside_methods_appear_in_the_report(cli, monkeypatch):

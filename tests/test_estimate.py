@@ -231,8 +231,9 @@ def test_the_naive_effect_is_ols_whatever_the_method(sales, generator):
     rows = result.estimates.set_index("method")
     assert result.naive_effect == rows.loc["ols", "effect"] == pytest.approx(ols)
     assert list(rows) == ["assumes", "effect", "low", "high", "status"]
-    headline = rows.loc[result.method, ["effect", "low", "high", "status"]]
-    assert tuple(headline) == (result.effect, *result.interval, result.verdict)
+    if result.method != "none":
+        headline = rows.loc[result.method, ["effect", "low", "high", "status"]]
+        assert tuple(headline) == (result.effect, *result.interval, result.verdict)
 
 
 def test_two_stage_least_squares_waits_with_torch_and_the_backbone(sales, tmp_path):

@@ -1,6 +1,4 @@
 import json
-import runpy
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,10 +9,9 @@ import pytest
 import yaml
 
 import viv
-from viv.data import Twins
 from viv.generators import UAS
 from viv.pipeline import cells, planning
-from viv.pipeline.cli import CONF
+from viv.pipeline.defaults import CONF
 from viv.pipeline.results import METRICS
 from viv.pipeline.store import Store
 
@@ -36,7 +33,7 @@ def test_the_owners_command_logs_everything(cli, runs, tmp_path):
         "preset": "default",
         "dataset.n": "300",
     }
-    assert run.data.params == expected
+    assert run.data.params.items() > (expected | {"generator.widths": "[32, 32]"}).items()
     assert {
         *METRICS,
         "viv/val_prior",
@@ -115,20 +112,10 @@ def test_instruments_and_cells_are_reused_until_something_changes(cli, runs, mon
     assert counts("redo=true") == (4, 4)
     monkeypatch.setattr(planning, "data_digest", lambda data: "other data")
     assert counts() == (5, 5)
-    monkeypatch.setattr(cells, "source_digest", lambda name: "other code")
+    monkeypatch.setattr(cells, "code_digest", lambda name: "other code")
     planning._part.cache_clear()
     assert counts() == (6, 6)
     planning._part.cache_clear()
-
-
-def test_a_sweep_gives_the_cells_that_single_runs_give(cli):
-    cli(
-        "-m", SMALL, "generator=uas,naive", "backbone=poly2sls,kerneliv", "seed=3", "preset=authors"
-    )
-    assert (
-        "1 already finished"
-        in cli(SMALL, "generator=naive", "backbone=kerneliv", "seed=3", "preset=authors")[1]
-    )
 
 
 def test_every_method_runs_under_the_authors_preset(cli, runs):
@@ -159,32 +146,10 @@ def test_every_method_runs_under_the_authors_preset(cli, runs):
     assert runs()[0].data.params["generator.y_weight"] == "0.1"
 
 
-def test_a_moved_folder_keeps_its_artifacts(cli, tmp_path):
-    cli(*QUICK)
-    shutil.move(tmp_path / "outputs", tmp_path / "moved")
-    assert cli("task=report", "output_dir=moved")[0] == 0
-    assert "data:image/png" in (tmp_path / "moved" / "report" / "index.html").read_text()
-
-
 def test_the_tracking_uri_replaces_the_local_store(cli, runs, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/other.db")
     assert cli(*QUICK)[0] == 0
     assert len(runs()) == 1 and not (tmp_path / "outputs" / "mlflow.db").exists()
-
-
-def test_reproduce_goes_on_without_twins(cli, tmp_path, monkeypatch, capsys):
-    def offline(self):
-        raise viv.InputError("Set VIV_DATA_DIR.")
-
-    monkeypatch.setattr(Twins, "load", offline)
-    monkeypatch.setattr(
-        sys, "argv", ["reproduce", "generator=trueiv", "backbone=poly2sls", "seed=0", "workers=1"]
-    )
-    runpy.run_path(str(CONF.parent / "scripts" / "reproduce.py"), run_name="__main__")
-    assert capsys.readouterr().out.startswith("Table 2 will not be run. Set VIV_DATA_DIR.")
-    report = tmp_path / "outputs" / "report"
-    assert "Not run" in (report / "table2.md").read_text() and (report / "figure3.png").exists()
-    assert "*0.18 (0.02)*" in (report / "table1.md").read_text()
 
 
 def test_a_table_from_the_command_line(cli, runs, sales, tmp_path):

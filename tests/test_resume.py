@@ -45,16 +45,17 @@ def assert_complete(runs):
     ids=["Ctrl-C", "SIGTERM", "kill -9"],
 )
 def test_a_killed_sweep_resumes(cli, runs, tmp_path, send, number, status):
+    store = Store(tmp_path / "outputs")
     with start(tmp_path) as sweep:
         next(line for line in sweep.stdout if line.startswith("[2/12]"))
         send(sweep.pid, number)
         # The pipe closes only when the workers have gone too.
         assert "Traceback" not in sweep.communicate(timeout=60)[0]
     assert sweep.returncode == status
+    assert number == signal.SIGKILL or not store.runs("status = 'RUNNING'")
     before = [run for run in runs() if run.info.status == "FINISHED"]
     assert 2 <= len(before) < 12
-    # A kill in the instant of logging leaves a run like this one.
-    store = Store(tmp_path / "outputs")
+    # A crash, and then a deleted cache, leave a run like this one.
     store.client.create_run(store.experiment, tags=before[0].data.tags)
     assert cli(*GRID)[0] == 0
     assert_complete(runs())

@@ -62,7 +62,7 @@ def test_the_newest_fixture_holds_every_declared_tag():
         for tag, (cls, *_) in objects._DEFINITIONS.items()
         if cls._declared and "viv." in str(cls)
     }
-    assert tags == ours | {"methods.Fixture"}
+    assert tags == ours - {"viv encoders"} | {"methods.Fixture"}  # that one is only migrated to
 
 
 def test_other_kinds_of_version_1_files_open_and_can_be_saved_again(tmp_path):

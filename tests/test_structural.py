@@ -82,8 +82,8 @@ def test_finds_the_strength_of_confounding_on_the_papers_data(benchmark, strengt
     train = benchmark.replication(101).train
     y, t, x = train.sample.y, train.sample.t, train.sample.x
     generator = Structural(seed=101).fit(y, t, x=x)
-    low, high = generator.confounding_interval_
-    assert low <= strength <= high and generator.answer_.verdict == verdict
+    assert generator.confounding_ == pytest.approx(strength, abs=0.05)
+    assert generator.answer_.verdict == verdict
     assert instrument_corr_u(generator.transform(y, t, x=x), train) < 0.05
 
 

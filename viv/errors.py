@@ -16,6 +16,10 @@ class NotApplicable(InputError, FitError):
     """This method can give nothing on these data. A sweep notes it and goes on."""
 
 
+class Unavailable(InputError):
+    """A data set cannot be had. A sweep that has others says so and goes on."""
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that does not exist, with the nearest one that does."""
     names = [str(each) for each in known]

@@ -1,8 +1,9 @@
 """The bases of everything that is fitted: seeding, input checks and scaling."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -18,6 +19,8 @@ from viv.storage import Storable
 from viv.tables.encoding import Encoders
 
 Curves = dict[str, list[tuple[int, float]]]
+Listener = Callable[[str, int, float], None]
+_LISTENER: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -88,6 +91,21 @@ class Method(Seeded):
         if not np.isfinite(values).all():
             raise FitError(f"{type(self).__name__} produced values that are not finite.")
         return values
+
+
+@contextmanager
+def listening(listener: Listener | None) -> Iterator[None]:
+    """Hand each point of a training curve to `listener`, as it is recorded."""
+    token = _LISTENER.set(listener)
+    try:
+        yield
+    finally:
+        _LISTENER.reset(token)
+
+
+def report_point(curve: str, step: int, value: float) -> None:
+    if listener := _LISTENER.get():
+        listener(curve, step, value)
 
 
 @contextmanager

@@ -1,1 +1,2 @@
 _target_: viv.backbones.Linear2SLS
+standardize: ${default:standardize}

@@ -1,2 +1,3 @@
 _target_: viv.data.Shapes
 shape: abs
+n: ${default:n}

@@ -1,1 +1,3 @@
 _target_: viv.data.Demands
+rho: ${default:rho}
+n: ${default:n}

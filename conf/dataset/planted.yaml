@@ -1,1 +1,11 @@
 _target_: viv.evaluation.planted.Planted
+decimal: ${default:decimal}
+encoding: ${default:encoding}
+sheet: ${default:sheet}
+case: ${default:case}
+varying: ${default:varying}
+path: ${default:path}
+treatment: ${default:treatment}
+covariates: ${default:covariates}
+hidden: ${default:hidden}
+log: ${default:log}

@@ -1,1 +1,3 @@
 _target_: viv.data.Spread
+n: ${default:n}
+covariates: ${default:covariates}

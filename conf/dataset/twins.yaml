@@ -1,1 +1,3 @@
 _target_: viv.data.Twins
+rho: ${default:rho}
+url: ${default:url}

@@ -1,1 +1,2 @@
 _target_: viv.data.TwinsSynthetic
+rho: ${default:rho}

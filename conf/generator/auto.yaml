@@ -1,1 +1,4 @@
 _target_: viv.generators.Auto
+standardize: ${default:standardize}
+accelerator: ${default:accelerator}
+trainer: ${default:trainer}

@@ -1,1 +1,2 @@
 _target_: viv.generators.TrueIV
+standardize: ${default:standardize}

@@ -1,1 +1,2 @@
 _target_: viv.generators.WAS
+standardize: ${default:standardize}

@@ -1,4 +1,5 @@
 # The settings of the VIV authors' code, on our implementations. None of their bugs is kept.
+# Methods and data sets are named by their class, in lower case, which covers its subclasses.
 # `shared` applies to each method listed that has the setting. The command line overrides it all.
 shared:
   standardize: false
@@ -22,8 +23,10 @@ generator:
     steps: 2000
     batch_size: 256
     holdout: 0.1
+    game: authors
   autoiv:
     widths: [1]
+    latent: 1
     activation: elu
     steps: 1000
     learning_rate: 0.001
@@ -35,6 +38,10 @@ generator:
   naive: {}
   giv:
     groups: [2, 3, 5, 10]
+    iterations: 30
+    rounds: 20
+    shared: false
+    indicators: false
 
 backbone:
   poly2sls:
@@ -56,6 +63,7 @@ backbone:
     max_rows: 100
     bandwidth: column_median
     dual_inputs: yz
+    ridge: 0.001
   deepiv:
     widths: [128, 64, 32]
     init: xavier
@@ -90,6 +98,7 @@ backbone:
     critic_features: 1
     critic_widths: [128, 64]
     critic_steps: 5
+    last_activation: tanh
     optimistic: false
     betas: [0.5, 0.9]
     learning_rate: 0.0005
@@ -108,15 +117,15 @@ backbone:
     learning_rate: 0.0001
     critic_rate: 0.0001
     l2: 0.001
+    critic_penalty: 0.1
     batch_size: 100
     epochs: 300
 
-# On one data set only.
-twins: &twins
+# On Twins and its stand-in only.
+twins_synthetic:
   viv:
     x_weight: 1.0
     y_weight: 0.1
     t_weight: 10.0
     adversarial_weight: 10.0
     steps: 5400
-twins_synthetic: *twins

@@ -111,11 +111,11 @@ class Features(Learner):
     def step(self, *batch: Tensor) -> Tensor:
         for _ in range(self.settings.inner_steps - 1):
             phi, psi, xi, y = self.features(*batch)
-            self.descend(self.trainer.optimizers[0], self.solve(phi, psi.detach(), xi, y)[0])
+            self.descend(self.optimizer, self.solve(phi, psi.detach(), xi, y)[0])
         return super().step(*batch)
 
     def score(self, *held_out: Tensor) -> dict[str, Tensor]:
         """Stage 2's error on held-out rows, with coefficients from training rows."""
-        _, projection, weights = self.solve(*self.features(*(c[:CHUNK] for c in self.rows)))
+        _, projection, weights = self.solve(*self.features(*(c[:CHUNK] for c in self.rows.columns)))
         phi, _, xi, y = self.features(*held_out)
         return {"loss": F.mse_loss(_product(_with_one(phi) @ projection, xi) @ weights, y)}

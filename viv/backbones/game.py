@@ -11,9 +11,9 @@ from torch import Tensor
 
 from viv.backbones.network import NetworkBackbone
 from viv.data.sample import Sample
-from viv.learning.networks import MLP
+from viv.learning.networks import MLP, Activation
 from viv.learning.training import Learner
-from viv.settings import Count, Positive, Share, Widths
+from viv.settings import Count, Positive, Share, Weight, Widths
 
 TEST_FUNCTIONS = 64
 
@@ -26,28 +26,34 @@ class GameBackbone(NetworkBackbone):
     minimises however strong the confounding.
 
     critic_widths, critic_rate: the critic's hidden layers and learning rate.
+    critic_penalty: the critic's `l2` or `weight_decay`, as a multiple of the response's.
     critic_features: the size of the critic's last layer. Departure: that layer is solved
         exactly in each batch, which ends the game's cycling and so needs far fewer steps.
         With 1, the critic is a plain network as in the sources.
     critic_steps: critic steps before each step of the response; with 0 both move at once.
     optimistic: use optimistic Adam (Daskalakis et al. 2018).
+    last_activation: that of the response's last hidden layer, if it differs from the others.
     """
 
     steps: Count = 650
     critic_widths: Widths = (32, 32)
     critic_rate: Positive = 0.005
+    critic_penalty: Weight = 1.0
     critic_steps: NonNegativeInt = 0
     critic_features: Count = 24
     betas: tuple[Share, Share] = (0.9, 0.99)
     optimistic: bool = True
     input_dropout: Share = 0.0
+    last_activation: Activation | None = None
 
     @abstractmethod
     def _weight(self, residual: Tensor) -> Tensor:
         """w in the critic's penalty E[w f^2]."""
 
     def _fit(self, sample: Sample) -> None:
-        response = self._new_response(sample, input_dropout=self.input_dropout)
+        response = self._new_response(
+            sample, input_dropout=self.input_dropout, last_activation=self.last_activation
+        )
         critic = self._exogenous(
             sample,
             self.critic_features,
@@ -63,24 +69,36 @@ class Game(Learner):
     def __init__(self, settings: GameBackbone, response: MLP, critic: MLP) -> None:
         super().__init__(settings)
         self.response, self.critic = response, critic
+        self.last_move = torch.zeros(())
+
+    def partition(self, columns: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        training, held_out = super().partition(columns)
+        if held_out:
+            held_out[1] = _test_functions(held_out[1])
+        return training, held_out
 
     def configure_optimizers(self) -> Any:
+        # Optimistic Adam is Adam's own path plus its last step once more. The parameters are
+        # views of one vector, so that this costs three operations.
+        self.position = torch.nn.utils.parameters_to_vector(self.parameters()).detach()
+        torch.nn.utils.vector_to_parameters(self.position, self.parameters())
+        self.last_move = self.last_move.to(self.position)
         settings = self.settings
         return self.adam(
             {self.response: settings.learning_rate, self.critic: settings.critic_rate},
             settings.betas,
         )
 
-    def on_train_start(self) -> None:
-        super().on_train_start()
-        # Optimistic Adam is Adam's own path plus its last step once more. The parameters are
-        # views of one vector, so that this costs three operations.
-        self.position = torch.nn.utils.parameters_to_vector(self.parameters()).detach()
-        torch.nn.utils.vector_to_parameters(self.position, self.parameters())
-        self.live = self.tensors()
-        self.last_move = torch.zeros_like(self.position)
-        if self.held_out:
-            self.basis = _test_functions(self.held_out[1])
+    def penalty(self, module: torch.nn.Module) -> float:
+        return super().penalty(module) * (
+            self.settings.critic_penalty if module is self.critic else 1
+        )
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["last_move"] = self.last_move
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.last_move = checkpoint["last_move"]
 
     def best_response(self, zx: Tensor, residual: Tensor) -> Tensor:
         """The critic's value at each row."""
@@ -108,7 +126,7 @@ class Game(Learner):
 
     def take_turns(self, tx: Tensor, zx: Tensor, y: Tensor) -> Tensor:
         """The player who waits has no dropout."""
-        optimizer = self.trainer.optimizers[0]
+        optimizer = self.optimizer
         self.response.training = False
         residual = (y - self.response(tx)).detach()
         for _ in range(self.settings.critic_steps):
@@ -132,10 +150,10 @@ class Game(Learner):
 
         Each row's product with itself is left out: it would favour the confounded regression.
         """
-        tx, _, y = held_out
+        tx, basis, y = held_out
         residual = y - self.response(tx)
-        own = (self.basis * residual).square().sum()
-        return {"loss": ((self.basis.T @ residual).square().sum() - own) / len(y)}
+        own = (basis * residual).square().sum()
+        return {"loss": ((basis.T @ residual).square().sum() - own) / len(y)}
 
 
 def _test_functions(zx: Tensor) -> Tensor:

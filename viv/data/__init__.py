@@ -1,6 +1,6 @@
 """Samples, and benchmarks with their truth."""
 
-from viv.data.benchmark import Benchmark, Replication, Simulation
+from viv.data.benchmark import Benchmark, Replication, Simulation, Standardized
 from viv.data.demands import Demands
 from viv.data.designs import Spread
 from viv.data.sample import Sample
@@ -15,6 +15,7 @@ __all__ = [
     "Shapes",
     "Simulation",
     "Spread",
+    "Standardized",
     "Twins",
     "TwinsSynthetic",
 ]

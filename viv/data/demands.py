@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from viv.data.benchmark import Benchmark, Simulation
+from viv.data.benchmark import Simulation, Standardized
 from viv.data.sample import Array
 
 Correlation = Annotated[float, Field(ge=-1, le=1)]
@@ -14,7 +14,7 @@ Rows = Annotated[int, Field(ge=100, le=10_000_000)]
 
 
 @dataclass(kw_only=True, eq=False)
-class Demands(Benchmark):
+class Demands(Standardized):
     """`n` rows a split; `rho` is the correlation between the price shock V and U."""
 
     rho: Correlation = 0.5

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from viv.data.benchmark import Benchmark, Simulation
+from viv.data.benchmark import Simulation, Standardized
 from viv.data.demands import Demands, Rows
 from viv.data.sample import Array
 
@@ -185,7 +185,7 @@ DESIGNS = {
 
 
 @dataclass(kw_only=True, eq=False)
-class Spread(Benchmark):
+class Spread(Standardized):
     """The first design as a benchmark of any size: a linear effect, and a treatment whose
     spread follows the first covariate."""
 

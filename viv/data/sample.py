@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+MAX_DISCRETE_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,12 @@ class Sample:
         return np.sort(np.random.default_rng(seed).choice(len(self), limit, replace=False))
 
 
-def central_grid(values: Array, points: int) -> Array:
-    """Evenly spaced points from the 2.5th to the 97.5th percentile."""
-    low, high = np.percentile(values, [2.5, 97.5])
+def doses(t: Array, points: int) -> Array:
+    """A discrete treatment's levels, or evenly spaced points from the 2.5th to the 97.5th
+    percentile."""
+    if len(levels := np.unique(t)) <= MAX_DISCRETE_LEVELS:
+        return levels.astype(float)
+    low, high = np.percentile(t, [2.5, 97.5])
     return np.linspace(low, high, points)
 
 

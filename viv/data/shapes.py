@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from viv.data.benchmark import Benchmark, Simulation
+from viv.data.benchmark import Simulation, Standardized
 from viv.data.demands import Rows
 from viv.data.sample import Array
 
@@ -19,7 +19,7 @@ SHAPES: dict[str, Callable[[Array], Array]] = {
 
 
 @dataclass(kw_only=True, eq=False)
-class Shapes(Benchmark):
+class Shapes(Standardized):
     """T = Z1 + e + noise and Y = shape(T) + e + noise, with Z uniform on [-3, 3]^2.
 
     The confounder e is standard normal and each noise has sd 0.1. Z2 is irrelevant.

@@ -14,10 +14,10 @@ import pandas as pd
 import platformdirs
 import requests
 
-from viv.data.benchmark import Benchmark, Replication, Simulation
+from viv.data.benchmark import Replication, Simulation, Standardized
 from viv.data.demands import Correlation, market
 from viv.data.sample import Array
-from viv.errors import InputError
+from viv.errors import InputError, Unavailable
 from viv.storage import replacing
 
 URL = (
@@ -34,7 +34,7 @@ ROWS, TRAIN, TEST = 5271, slice(0, 2951), slice(4216, None)
 
 
 @dataclass(kw_only=True, eq=False)
-class TwinsSynthetic(Benchmark):
+class TwinsSynthetic(Standardized):
     """A stand-in for offline use: each column is drawn alone, with its real frequencies."""
 
     rho: Correlation = 0.5
@@ -79,7 +79,7 @@ class Twins(TwinsSynthetic):
             response = requests.get(self.url, timeout=20)
             response.raise_for_status()
         except requests.RequestException as error:
-            raise InputError(
+            raise Unavailable(
                 f"The Twins data could not be downloaded ({type(error).__name__}). Save {self.url} "
                 "as twins.csv in a folder, and set VIV_DATA_DIR to that folder."
             ) from error

@@ -1,7 +1,7 @@
 """The base of the estimators that need no instrument, and generate one."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -10,7 +10,8 @@ from viv.data.sample import Array, Sample
 from viv.errors import FitError, InputError
 from viv.estimators.base import Check, EffectEstimator, Estimate
 from viv.estimators.summaries import Summaries, Summarizer, Summarizing
-from viv.fitting import Curves
+from viv.fitting import Curves, listening
+from viv.learning.trainers import plain_arguments
 from viv.stats.linear import EVERYTHING
 from viv.stats.sampling import Sampling
 from viv.tables.problem import Problem
@@ -51,6 +52,12 @@ class GeneratingEstimator(Summarizing, EffectEstimator):
             self.estimate_ = self._no_figures(problem, [*self.requirements(problem), broken])
         return self
 
+    def refit(self, problem: Problem, seed: int) -> Estimate:
+        """The estimate of a copy, whose training no callback, logger or listener sees."""
+        with listening(None):
+            copy = replace(self, seed=seed, trainer=plain_arguments(self.trainer))
+            return copy.fit(problem).estimate_
+
     def instrument(self, sample: Sample) -> Array:
         """The instruments of scaled rows, net of any fixed effects. Shape (n, k)."""
         if not self.fitted_:
@@ -74,6 +81,6 @@ class GeneratingEstimator(Summarizing, EffectEstimator):
             summarizer = Summarizer()
             return summarizer, summarizer.fit(self, sample, sampling.clusters), self.curves_
 
-        settings = tuple(getattr(self, field.name) for field in fields(Summarizing))
+        settings = repr([getattr(self, field.name) for field in fields(Summarizing)])
         summarizer, summaries, self.curves_ = problem.remember(settings, train)
         return summarizer, summaries

@@ -5,7 +5,6 @@ method cannot remove that, nothing suggests that it removes what is really hidde
 """
 
 from copy import deepcopy
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -37,7 +36,7 @@ def _row(model: GeneratingEstimator, problem: Problem, name: str) -> tuple[objec
     staged, truth = problem.remember(("rehearsal", name), partial(_stage, problem, name))
     if not staged.sample.x.shape[1]:
         return name, np.nan, np.nan, np.nan, "uninformative"
-    estimate = replace(model).fit(staged).estimate_
+    estimate = model.refit(staged, model.seed)
     values = np.array([estimate.effect, *estimate.interval])
     removed, *ends = 1 - (values - truth) / (estimate.naive_effect - truth)
     low, high = sorted(ends)

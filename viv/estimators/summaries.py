@@ -176,7 +176,7 @@ class CrossFit(Learner):
         sparsity = (
             self.settings.sparsity
             * min(1, self.sizes[-1] / MANY_COVARIATES)
-            / len(self.rows[0]) ** 0.5
+            / self.training_rows**0.5
         )
         return (fit + sparsity * uses.norm(dim=-1).sum()) / FOLDS
 

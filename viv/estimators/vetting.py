@@ -33,7 +33,7 @@ def _stability(model: GeneratingEstimator, problem: Problem) -> Check:
     low, high = model.estimate_.interval
     seeds = [seed for seed in CONFIRMING_SEEDS if seed != model.seed][:CONFIRMATIONS]
     for seed in seeds:
-        again = replace(model, seed=seed).fit(problem).estimate_
+        again = model.refit(problem, seed)
         if again.failure or again.interval[0] > high or again.interval[1] < low:
             found = f"fails the check '{again.failure.name}'" if again.failure else "disagrees"
             meaning = f"The answer turns on the random seed: a fit with another one {found}."

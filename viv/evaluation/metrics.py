@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from viv.data.benchmark import Replication, Split
-from viv.data.sample import Array, central_grid, zscore
+from viv.data.sample import MAX_DISCRETE_LEVELS, Array, doses, zscore
 from viv.stats.least_squares import residualize
 from viv.stats.slopes import slopes
 from viv.stats.splines import quantile_knots, spline_basis
@@ -38,7 +38,8 @@ def reference_scores(data: Replication) -> dict[str, float]:
     scores = {}
     for name, split in (("in", data.train), ("out", data.test)):
         g = split.truth.g
-        grid = np.quantile(split.truth.grid, np.linspace(0.05, 0.95, 10))
+        if len(grid := np.unique(split.truth.grid)) > MAX_DISCRETE_LEVELS:
+            grid = np.quantile(split.truth.grid, np.linspace(0.05, 0.95, 10))
         flat = np.mean([g(np.full(len(split.sample), t), split.sample.x) for t in grid], axis=0)
         scores[f"true_mse_{name}"] = _paper_mse(g, split)
         scores[f"flat_mse_{name}"] = _mse(flat, split.truth.paper_target)
@@ -62,14 +63,14 @@ def instrument_corr_u(z: Array, split: Split) -> float:
 def curves(g: Function, split: Split) -> dict[str, list[float]]:
     """The dose-response curve, and the paper's view: grid predictions in order of the truth."""
     truth, x = split.truth, split.sample.x
-    doses = central_grid(split.sample.t, CURVE_POINTS)
+    grid = doses(split.sample.t, CURVE_POINTS)
     rows = x[:CURVE_ROWS]
-    t, tiled = np.repeat(doses, len(rows)), np.tile(rows, (CURVE_POINTS, 1))
+    t, tiled = np.repeat(grid, len(rows)), np.tile(rows, (len(grid), 1))
     ranked = np.argsort(truth.paper_target)[np.linspace(0, len(x) - 1, 1000).astype(int)]
     series = {
-        "dose": doses,
-        "response": g(t, tiled).reshape(CURVE_POINTS, -1).mean(axis=1),
-        "true_response": truth.g(t, tiled).reshape(CURVE_POINTS, -1).mean(axis=1),
+        "dose": grid,
+        "response": g(t, tiled).reshape(len(grid), -1).mean(axis=1),
+        "true_response": truth.g(t, tiled).reshape(len(grid), -1).mean(axis=1),
         "ranked": g(truth.paper_grid[ranked], x[ranked]).reshape(50, -1).mean(axis=1),
         "true_ranked": truth.paper_target[ranked].reshape(50, -1).mean(axis=1),
     }

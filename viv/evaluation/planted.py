@@ -58,7 +58,7 @@ class Planted(Reading, Benchmark):
             replace(whole, t=whole.t[rows], x=whole.x[rows], z=whole.z[rows], u=whole.u[rows])
             for rows in (slice(cut, None), slice(cut))
         )
-        return Replication(train.split(), test.split(), source=case.name)
+        return Replication(train.split(), test.split(), source=case.name, private=bool(self.path))
 
     def _plant(self, seed: int, rng: np.random.Generator) -> tuple[Case, Simulation]:
         case, table = self._own(seed) if self.path else self._listed(seed)

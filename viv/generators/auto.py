@@ -11,7 +11,7 @@ from viv.generators.adapter import Adapter
 from viv.generators.identified import IdentifiedGenerator
 from viv.generators.lewbel import Lewbel
 from viv.generators.structural import Structural
-from viv.learning.training import Accelerator, require_device
+from viv.learning.neural import Training
 from viv.tables.problem import Problem
 
 DOUBT = Check(
@@ -25,7 +25,7 @@ DOUBT = Check(
 
 
 @dataclass(kw_only=True, eq=False)
-class Auto(IdentifiedGenerator, tag="generator/auto"):
+class Auto(Training, IdentifiedGenerator, tag="generator/auto"):
     """`Structural` if its checks pass, else `Lewbel` if its own do.
 
     Lewbel can answer only where the structural model does not apply. Where that model applies
@@ -39,12 +39,6 @@ class Auto(IdentifiedGenerator, tag="generator/auto"):
     assumes = "Those of structural or of lewbel, whichever passes its checks."
     accepts_instruments = True
     stored = "chosen_"
-
-    accelerator: Accelerator = "cpu"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_device(self.accelerator)
 
     def _solve(self, problem: Problem) -> list[Estimate]:
         structural = Structural(**self.settings())

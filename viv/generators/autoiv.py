@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from viv.data.sample import Array, Sample
 from viv.generators.base import Generator
-from viv.learning.training import Learner, Neural
+from viv.learning.training import Learner, Neural, clear_gradients
 from viv.settings import Count, Positive, Share, Weight, Widths
 
 
@@ -83,12 +83,12 @@ class Decomposition(Learner):
         )
         loss = two_stage - bounds[:3].sum() + self.settings.independence_weight * bounds[3:].sum()
 
-        main, information = self.trainer.optimizers
+        main, information = self.optimizer
         misfit.backward(inputs=list(self.information.parameters()), retain_graph=True)
         loss.backward(inputs=[p for group in main.param_groups for p in group["params"]])
         for optimizer in (main, information):
             optimizer.step()
-            optimizer.zero_grad()
+            clear_gradients(optimizer)
         self.watch(information_loss=misfit, two_stage=two_stage)
         return loss
 

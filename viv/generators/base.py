@@ -46,18 +46,22 @@ class Generator(Method, ABC):
 
     def transform(self, y: Any, t: Any, *, x: Any = None, z: Any = None) -> Array:
         """The instruments for these rows, which need not be the training rows. Shape (n, k)."""
+        sample = self._new_sample(y, t, x, z)
+        with self._isolated():
+            return self._require_finite(self._transform(sample).astype(float))
+
+    def _new_sample(self, y: Any, t: Any, x: Any, z: Any) -> Sample:
+        """Coded and scaled as the training rows were."""
         self._require_fitted()
         require_aligned(y, t, x, z)
         outcome = self.y_.transform(y)[:, 0]
         rows = len(outcome)
-        sample = Sample(
+        return Sample(
             outcome,
             self.t_.transform(t, rows)[:, 0],
             self.x_.transform(x, rows),
             self.z_.transform(z, rows),
         )
-        with self._isolated():
-            return self._require_finite(self._transform(sample).astype(float))
 
     def _checked_sample(self, y: Any, t: Any, x: Any, z: Any) -> Sample:
         name = type(self).__name__

@@ -1,92 +1,92 @@
-"""VIV's reconstruction losses, chosen by the type of each column."""
+"""VIV's reconstruction losses (Eq. 9), chosen by the type of each column."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from viv.data.sample import Array, Sample
+from viv.data.sample import Array
 
 MAX_LEVELS = 10
+# A learned variance stays above exp(-7), so that no column's loss can fall without end.
+LOG_VARIANCE_FLOOR = -7
+
+
+def column_levels(matrix: Array, spans: Iterable[slice]) -> list[list[float]]:
+    """The values of each discrete column, and none for a continuous one. Categories, and numbers
+    with at most ten values, are discrete."""
+    found = []
+    for span in spans:
+        levels = np.unique(_key(matrix[:, span]))
+        discrete = len(levels) <= MAX_LEVELS or matrix[:, span].shape[1] > 1
+        found.append(levels.tolist() if discrete else [])
+    return found
+
+
+def encode(matrix: Array, spans: Iterable[slice], levels: list[list[float]]) -> Array:
+    """The columns as `Head` reads them. One with over two values gets an indicator for each."""
+    columns = [matrix[:, :0]]
+    for span, values in zip(spans, levels, strict=True):
+        key = _key(matrix[:, span])[:, None]
+        many = len(values) > 2
+        columns.append(np.eye(len(values))[np.abs(key - values).argmin(1)] if many else key)
+    return np.hstack(columns)
 
 
 @dataclass(frozen=True)
 class Head:
-    """One column's place in its decoder's output, and its classes if it is discrete."""
+    """One column's likelihood: Bernoulli for two `levels`, categorical for more, else Gaussian."""
 
-    inputs: slice
-    outputs: slice
-    levels: Array | None
+    levels: list[float]
+    learn_variance: bool
 
-    def loss(self, output: Tensor, target: Tensor) -> Tensor:
-        output = output[:, self.outputs]
-        if self.levels is None:
-            error = (output[:, 0] - target).square()
-            if output.shape[1] == 1:
-                return error.mean()
-            log_variance = F.softplus(output[:, 1] + 7) - 7
-            return 0.5 * (error * (-log_variance).exp() + log_variance).mean()
+    @property
+    def inputs(self) -> int:
+        return len(self.levels) if len(self.levels) > 2 else 1
+
+    @property
+    def outputs(self) -> int:
+        return self.inputs if len(self.levels) >= 2 else 1 + self.learn_variance
+
+    def loss(self, output: Tensor, observed: Tensor) -> Tensor:
+        """`observed` holds the value, or its indicators."""
+        if len(self.levels) > 2:
+            if observed.shape[1] == 1:
+                observed = -(observed - observed.new_tensor(self.levels)).abs()
+            return F.cross_entropy(output, observed.argmax(1))
         if len(self.levels) == 2:
-            return F.binary_cross_entropy_with_logits(output[:, 0], target)
-        return F.cross_entropy(output, target.long())
+            upper = observed > sum(self.levels) / 2
+            return F.binary_cross_entropy_with_logits(output, upper.to(output.dtype))
+        if not self.learn_variance:
+            return F.mse_loss(output, observed)
+        mean, free = output.chunk(2, 1)
+        log_variance = F.softplus(free - LOG_VARIANCE_FLOOR) + LOG_VARIANCE_FLOOR
+        return 0.5 * ((mean - observed).square() * (-log_variance).exp() + log_variance).mean()
 
 
 class Heads:
-    """Bernoulli for two values, categorical for categories and for numbers with at most ten
-    values, Gaussian otherwise."""
+    """The likelihood of several columns, which one decoder gives side by side."""
 
-    def __init__(self, sample: Sample, spans: dict[str, slice], learn_variance: bool) -> None:
-        self.roles: list[list[Head]] = []
-        for matrix, columns in zip(
-            _matrices(sample), (spans.values(), [slice(1)], [slice(1)]), strict=True
-        ):
-            heads, used = [], 0
-            for span in columns:
-                levels = np.unique(_key(matrix[:, span]))
-                if len(levels) > 1:
-                    discrete = len(levels) <= MAX_LEVELS or matrix[:, span].shape[1] > 1
-                    size = (
-                        (len(levels) if len(levels) > 2 else 1) if discrete else 1 + learn_variance
-                    )
-                    heads.append(
-                        Head(span, slice(used, used := used + size), levels if discrete else None)
-                    )
-            self.roles.append(heads)
-        self.width = max(heads[-1].outputs.stop for heads in self.roles if heads)
+    def __init__(self, levels: list[list[float]], learn_variance: bool) -> None:
+        self.heads = [Head(each, learn_variance) for each in levels]
+        self.inputs = [head.inputs for head in self.heads]
+        self.outputs = [head.outputs for head in self.heads]
 
-    def targets(self, sample: Sample) -> Array:
-        """One column for each head: the value, or the index of its class."""
-        columns = []
-        for heads, matrix in zip(self.roles, _matrices(sample), strict=True):
-            for head in heads:
-                key = _key(matrix[:, head.inputs])
-                columns.append(key if head.levels is None else np.searchsorted(head.levels, key))
-        return np.column_stack(columns)
-
-    def covariates(self, targets: Array) -> Array:
-        """X as the encoders see it, with an indicator for every level of a categorical column."""
-        columns = [
-            column if head.levels is None else column[:, None] == np.arange(len(head.levels))
-            for head, column in zip(self.roles[0], targets.T, strict=False)
-        ]
-        return np.column_stack([targets[:, :0], *columns])
-
-    def __call__(self, outputs: Tensor, targets: Tensor) -> list[Tensor]:
-        """The losses of X, T and Y, from the three decoders' outputs."""
-        columns = iter(targets.T)
-        return [
-            sum((head.loss(output, next(columns)) for head in heads), outputs.new_zeros(()))
-            for heads, output in zip(self.roles, outputs, strict=True)
-        ]
-
-
-def _matrices(sample: Sample) -> tuple[Array, Array, Array]:
-    return sample.x, sample.t[:, None], sample.y[:, None]
+    def loss(self, output: Tensor, observed: Tensor) -> Tensor:
+        if not self.heads:
+            return output.new_zeros(())
+        parts = zip(
+            self.heads, output.split(self.outputs, 1), observed.split(self.inputs, 1), strict=True
+        )
+        return torch.stack([head.loss(*pair) for head, *pair in parts]).sum()
 
 
 def _key(columns: Array) -> Array:
-    """One number a row: the value itself, or which of a category's indicators is on."""
+    """One number a row: the value itself, or which of a category's indicators is on. Scaling
+    leaves an indicator above zero where it is on, and nowhere else."""
     if columns.shape[1] == 1:
         return columns[:, 0]
-    return (columns > columns.min(axis=0)) @ np.arange(1, columns.shape[1] + 1)
+    return (columns > 0) @ np.arange(1.0, columns.shape[1] + 1)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from viv.data.sample import Array
 from viv.storage import Storable
 
-Activation = Literal["silu", "relu", "leaky_relu", "elu"]
+Activation = Literal["silu", "relu", "leaky_relu", "elu", "tanh"]
 Init = Literal["spread", "torch", "xavier"]
 CHUNK = 4096
 
@@ -33,6 +33,7 @@ class MLP(nn.Module, Storable, tag="network"):
         *,
         copies: int | None = None,
         activation: Activation = "silu",
+        last_activation: Activation | None = None,
         init: Init = "spread",
         dropout: float = 0.0,
         input_dropout: float = 0.0,
@@ -44,6 +45,7 @@ class MLP(nn.Module, Storable, tag="network"):
             "sizes": list(sizes),
             "copies": copies,
             "activation": activation,
+            "last_activation": last_activation,
             "dropout": dropout,
             "input_dropout": input_dropout,
             "batch_norm": list(batch_norm),
@@ -59,6 +61,8 @@ class MLP(nn.Module, Storable, tag="network"):
             self.register_parameter(f"weight{index}", weight)
             self.register_parameter(f"bias{index}", bias)
             self.layers.append((weight, bias))
+        names = [activation] * (len(sizes) - 3) + [last_activation or activation]
+        self.activations: list[Callable[[Tensor], Tensor]] = [getattr(F, name) for name in names]
         self.norms = nn.ModuleDict(
             {str(index): nn.BatchNorm1d(sizes[index + 1]) for index in batch_norm}
         )
@@ -67,13 +71,12 @@ class MLP(nn.Module, Storable, tag="network"):
     def forward(self, inputs: Tensor) -> Tensor:
         options = self.options
         affine = torch.addmm if options["copies"] is None else torch.baddbmm
-        activation: Callable[[Tensor], Tensor] = getattr(F, options["activation"])
         if options["copies"] and inputs.ndim == 2:
             inputs = inputs.expand(options["copies"], -1, -1)
         hidden = inputs
         for index, (weight, bias) in enumerate(self.layers):
             if index:
-                hidden = activation(hidden)
+                hidden = self.activations[index - 1](hidden)
             if self.training and (rate := options["dropout" if index else "input_dropout"]):
                 hidden = hidden * (torch.rand_like(hidden) >= rate) / (1 - rate)
             hidden = affine(bias, hidden, weight)

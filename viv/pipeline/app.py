@@ -1,60 +1,81 @@
 """What a command does: plan the cells, run those not finished, and show the results."""
 
 import math
-import os
 import sys
 import time
 from collections import defaultdict
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
-from typing import Any
+from contextlib import ExitStack
 
-from hydra.conf import HydraConf
 from mlflow.entities import Run
-from omegaconf import DictConfig, OmegaConf
 
-from viv.errors import InputError
-from viv.pipeline import terminal
-from viv.pipeline.cells import Cell, Keyed
+from viv.errors import FitError, InputError, unknown
+from viv.pipeline import terminal, ui
+from viv.pipeline.cells import Keyed
 from viv.pipeline.cluster import Cluster
-from viv.pipeline.execute import is_done, open_store, run_batch
-from viv.pipeline.planning import Job, Options, keyed, plan
+from viv.pipeline.execute import is_done, open_store, run_batch, sharing
+from viv.pipeline.jobs import Job
+from viv.pipeline.planning import Options, Plan, keyed, plan
 from viv.pipeline.results import build_report, results_table
 from viv.pipeline.table import run_tables
+from viv.pipeline.watchdog import watched
 from viv.pipeline.workers import pool
 
+# The metrics of each cell, or None if it did not finish.
+Outcomes = list[dict[str, float] | None]
 
-def run_single(config: DictConfig, hydra: HydraConf) -> None:
-    plain: Any = OmegaConf.to_container(config)
-    _run([(plain, dict(hydra.runtime.choices), list(hydra.overrides.task))], None, report=False)
+
+def run_single(job: Job, searching: bool) -> float | None:
+    """Returns the objective. A sweeper that is `searching` learns of a failure by an exception."""
+    found = plan([job])
+    outcomes, objective = _run(found, None, report=False), found.options.objective
+    if not searching:
+        _exit_on_failure(outcomes)
+        return next((each.get(objective) for each in outcomes if each), None)
+    if not outcomes or not (metrics := outcomes[0]):
+        raise FitError(f"{found.cells[0].label} gave no {objective}.")
+    if objective not in metrics:
+        raise unknown("objective", objective, metrics)
+    return metrics[objective]
 
 
 def run_sweep(jobs: list[Job], cluster: Cluster | None) -> None:
-    _run(jobs, cluster, report=True)
+    _exit_on_failure(_run(plan(jobs), cluster, report=True))
 
 
-def _run(jobs: list[Job], cluster: Cluster | None, report: bool) -> None:
-    options, cells = plan(jobs)
+def _exit_on_failure(outcomes: Outcomes) -> None:
+    if None in outcomes:
+        sys.exit(1)
+
+
+def _run(found: Plan, cluster: Cluster | None, report: bool) -> Outcomes:
+    options, cells = found.options, found.cells
     if options.task == "ui":
-        _open_ui(options)
-    elif options.task == "report":
+        ui.serve(open_store(options.folder))
+        return []
+    if options.task == "report":
         store = open_store(options.folder)
         terminal.say(f"Report: {build_report(store, store.runs())}")
-    elif all(cell.is_benchmark for cell in cells):
-        _run_benchmarks(cells, options, cluster, report)
-    elif any(cell.is_benchmark for cell in cells):
+        return []
+    if len({cell.is_benchmark for cell in cells}) > 1:
         raise InputError("dataset=table cannot share a sweep with benchmarks.")
-    else:
-        run_tables(cells, options)
+    wanted = keyed(found) if cells[0].is_benchmark else []
+    for note in found.notes:
+        terminal.say(note)
+    with watched(options.folder):
+        if wanted:
+            return _run_benchmarks(wanted, options, cluster, report)
+        return run_tables(cells, options)
 
 
 def _run_benchmarks(
-    cells: list[Cell], options: Options, cluster: Cluster | None, report: bool
-) -> None:
-    wanted = keyed(cells)
-    scope = None if report else wanted[0].instrument
+    wanted: list[Keyed], options: Options, cluster: Cluster | None, report: bool
+) -> Outcomes:
+    scope = "" if report else sharing(wanted[0].instrument)
     redo_before = time.time() if options.redo else 0.0
-    with pool(1 if cluster else options.workers, len(wanted)) as (executor, size):
-        store = open_store(options.folder)
+    with ExitStack() as afterwards, pool(1 if cluster else options.workers, len(wanted)) as workers:
+        (executor, size), store = workers, open_store(options.folder)
+        afterwards.callback(store.close_orphans)  # by then the pool has killed what was running
         runs = store.runs(scope)
         pending = _pending(wanted, runs, redo_before)
         terminal.say(
@@ -73,8 +94,9 @@ def _run_benchmarks(
     if report:
         terminal.say(f"Report: {build_report(store, runs)}")
     terminal.point_to_ui(options)
-    if (results["status"] == "FINISHED").sum() < len(wanted):
-        sys.exit(1)
+    finished = results.query("status == 'FINISHED'").set_index("cell")["run_id"]
+    metrics = {run.info.run_id: run.data.metrics for run in runs}
+    return [metrics.get(finished.get(each.key)) for each in wanted]
 
 
 def _pending(wanted: list[Keyed], runs: list[Run], redo_before: float) -> list[Keyed]:
@@ -124,19 +146,3 @@ def _run_locally(
                 "A worker was killed, perhaps for lack of memory. Run the same command to go on, "
                 "with fewer workers if need be."
             )
-
-
-def _open_ui(options: Options) -> None:
-    """Become the MLflow UI, on loopback. MLFLOW_PORT changes its port."""
-    store = open_store(options.folder)
-    if store.artifacts is None:
-        terminal.say(f"The runs are on the server at {store.uri}.")
-        return
-    port = os.environ.get("MLFLOW_PORT", "5000")
-    terminal.say(f"MLflow UI: http://127.0.0.1:{port}/#/experiments/{store.experiment}/runs")
-    lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
-    lean["PYTHONWARNINGS"] = "ignore"
-    command = ["-m", "mlflow", "server", "--host", "127.0.0.1", "--workers", "1"]
-    command += ["--backend-store-uri", store.uri, "--artifacts-destination", store.artifacts]
-    command += ["--uvicorn-opts", "--log-level warning"]
-    os.execve(sys.executable, [sys.executable, *command], os.environ | lean)

@@ -3,50 +3,50 @@
 import re
 import signal
 import sys
-from pathlib import Path
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from viv.pipeline.defaults import CONF, PACKAGE, register_resolver
+from viv.pipeline.jobs import job_of
 from viv.pipeline.sweeper import reporting_errors
 
-PACKAGE = Path(__file__).parents[1]
-# A wheel holds conf/ inside the package, and a checkout beside it.
-CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
 
-
-def task(config: DictConfig) -> None:
-    """One Hydra job: a single run, or a cluster task with its share of a sweep."""
+def task(config: DictConfig) -> float | None:
+    """One Hydra job: a single run, a trial of a search, or a cluster task's share of a sweep."""
     from viv.pipeline import app, cluster
 
+    register_resolver()  # a launcher may have started a new process
     if "shard" in config:
         cluster.run_shard(config.shard)
-    else:
-        with reporting_errors():
-            app.run_single(config, HydraConfig.get())
+        return None
+    with reporting_errors():
+        return app.run_single(job_of(config), HydraConfig.get().mode == RunMode.MULTIRUN)
 
 
 def main(arguments: list[str] | None = None) -> None:
     sys.argv[1:] = map(_relaxed, sys.argv[1:] if arguments is None else arguments)
+    if re.search(r"(^| )(--cfg|-c)[ =]job( |$)", " ".join(sys.argv[1:])):
+        sys.argv.append("--resolve")  # values, and not `${default:...}`
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     sys.path.append(str(PACKAGE / "pipeline" / "plugins"))
+    register_resolver()
     hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(task)()
 
 
 def _relaxed(argument: str) -> str:
     """Spare the user two of Hydra's rules.
 
-    A method's defaults live in its constructor and not in its YAML file, so overriding one
-    has to add the key. And Hydra's grammar wants quotes around a path or a column name with
-    an accent or a symbol in it.
+    A user's config need not list every setting, nor does `trainer`, so an override may have to
+    add its key. And Hydra's grammar wants quotes around a path or a column name with an accent
+    or a symbol in it.
     """
-    match = re.fullmatch(
-        r"((?:dataset|generator|backbone)\.\w+|output_dir)=(.*)", argument, re.DOTALL
-    )
-    if not match:
+    keys = r"(?:dataset|generator|backbone|trainer)\.[\w.]+|output_dir"
+    if not (match := re.fullmatch(rf"\+?({keys})=(.*)", argument, re.DOTALL)):
         return argument
     key, value = match.groups()
     try:

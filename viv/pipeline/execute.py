@@ -1,8 +1,8 @@
 """Runs benchmark cells that share one instrument. This is all that a worker does."""
 
 import json
+import shutil
 import time
-import traceback
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -15,12 +15,13 @@ from mlflow.entities import Run
 from viv import storage
 from viv.data import Replication
 from viv.data.sample import Array
-from viv.errors import FitError, NotApplicable
+from viv.errors import FitError, InputError, NotApplicable
 from viv.evaluation import metrics
-from viv.fitting import Curves, one_blas_thread
+from viv.fitting import Curves, Method, one_blas_thread
 from viv.generators import IdentifiedGenerator
 from viv.pipeline.cells import Cell, Keyed
-from viv.pipeline.store import Record, Store
+from viv.pipeline.store import Store
+from viv.pipeline.tracking import Record, tracked
 from viv.reporting.figures import cell_plot
 
 
@@ -32,12 +33,60 @@ class Instrument:
     tags: dict[str, str]
 
 
+class Batch:
+    """The cells' data and their instrument, which is made once, inside the first cell's run."""
+
+    def __init__(self, first: Keyed, folder: Path, redo_before: float) -> None:
+        self.cell, self.data, self.redo_before = first.cell, first.cell.data(), redo_before
+        self.cached = folder / "cache" / "instruments" / f"{first.instrument}.npz"
+        self.model = self.cached.with_suffix(".viv")
+        self.made: Instrument | Exception | None = None
+
+    def instrument(self) -> Instrument:
+        """A failure is raised for each cell, and never cached on disk."""
+        if self.made is None:
+            with FileLock(self.cached.with_suffix(".lock")):
+                try:
+                    if not self.cached.exists() or self.cached.stat().st_mtime < self.redo_before:
+                        storage.write(vars(self._generate()), self.cached)
+                    self.made = Instrument(**storage.read(self.cached))
+                except Exception as error:
+                    self.cached.unlink(missing_ok=True)
+                    self.made = error
+        if isinstance(self.made, Exception):
+            raise self.made
+        return self.made
+
+    def _generate(self) -> Instrument:
+        generator, train = self.cell.generator.build(seed=self.cell.seed), self.data.train
+        if generator.needs_instrument and not train.truth.z.shape[1]:
+            raise NotApplicable("These data have no real instrument.")
+        y, t = train.sample.y, train.sample.t
+        inputs = {"x": train.sample.x, "z": train.truth.z if generator.needs_instrument else None}
+        start = time.perf_counter()
+        z = generator.fit(y, t, **inputs).transform(y, t, **inputs)
+        scores = {
+            "generator_seconds": time.perf_counter() - start,
+            "instrument_corr_u": metrics.instrument_corr_u(z, train),
+        }
+        tags = {"reads": generator.reads, "assumes": generator.assumes}
+        if isinstance(generator, IdentifiedGenerator):
+            tags["verdict"] = generator.answer_.verdict
+        tags |= _save(generator, "generator", self.model, self.data)
+        return Instrument(z, scores | metrics.reference_scores(self.data), generator.curves_, tags)
+
+
 @cache
 def open_store(folder: Path) -> Store:
     return Store(folder)
 
 
-def run_batch(batch: list[Keyed], folder: Path, redo_before: float) -> None:
+def sharing(instrument: str) -> str:
+    """The filter for the runs with this instrument."""
+    return f"tags.instrument = '{instrument}'"
+
+
+def run_batch(cells: list[Keyed], folder: Path, redo_before: float) -> None:
     """Leave one run for each cell.
 
     A finished run is kept unless it started before `redo_before`. The locks make a second
@@ -46,19 +95,20 @@ def run_batch(batch: list[Keyed], folder: Path, redo_before: float) -> None:
     store = open_store(folder)
     with ExitStack() as stack:
         stack.enter_context(one_blas_thread())
-        for key in sorted(each.key for each in batch):
+        for key in sorted(each.key for each in cells):
             stack.enter_context(FileLock(folder / "cache" / "locks" / key))
-        earlier = store.runs(batch[0].instrument)
-        data = batch[0].cell.data()
-        instrument: Instrument | Exception | None = None
-        for each in batch:
+        earlier = store.runs(sharing(cells[0].instrument))
+        batch = Batch(cells[0], folder, redo_before)
+        for each in cells:
             runs = [run for run in earlier if run.data.tags["cell"] == each.key]
             keep = next((run for run in runs if is_done(run, redo_before)), None)
             if keep is None:
-                record = Record(tags={"cell": each.key, "instrument": each.instrument})
-                instrument = instrument or _instrument(each, data, folder, redo_before)
-                _fill(record, each.cell, data, instrument)
-                store.log(each.cell, record)
+                tags = {"cell": each.key, "instrument": each.instrument}
+                with tracked(store, each.cell, tags) as record:
+                    try:
+                        _fill(record, each.cell, batch)
+                    except NotApplicable as reason:
+                        record.tags["inapplicable"] = str(reason)
                 if record.error:
                     runs = [run for run in runs if run.info.status != "FINISHED"]
             for run in runs:
@@ -70,67 +120,38 @@ def is_done(run: Run, redo_before: float) -> bool:
     return run.info.status == "FINISHED" and run.info.start_time >= int(1000 * redo_before)
 
 
-def _instrument(
-    keyed: Keyed, data: Replication, folder: Path, redo_before: float
-) -> Instrument | Exception:
-    """From the cache if it is there. A failure is returned, and never cached."""
-    path = folder / "cache" / "instruments" / f"{keyed.instrument}.npz"
-    with FileLock(path.with_suffix(".lock")):
-        try:
-            if not path.exists() or path.stat().st_mtime < redo_before:
-                storage.write(vars(_generate(keyed.cell, data)), path)
-            return Instrument(**storage.read(path))
-        except Exception as error:
-            path.unlink(missing_ok=True)
-            return error
-
-
-def _generate(cell: Cell, data: Replication) -> Instrument:
-    generator, sample = cell.generator.build(seed=cell.seed), data.train.sample
-    if generator.needs_instrument and not data.train.truth.z.shape[1]:
-        raise NotApplicable("These data have no real instrument.")
-    inputs = {"x": sample.x, "z": data.train.truth.z if generator.needs_instrument else None}
-    start = time.perf_counter()
-    z = generator.fit(sample.y, sample.t, **inputs).transform(sample.y, sample.t, **inputs)
-    scores = {
-        "generator_seconds": time.perf_counter() - start,
-        "instrument_corr_u": metrics.instrument_corr_u(z, data.train),
-    }
-    tags = {"reads": generator.reads, "assumes": generator.assumes}
-    if isinstance(generator, IdentifiedGenerator):
-        tags["verdict"] = generator.answer_.verdict
-    return Instrument(z, scores | metrics.reference_scores(data), generator.curves_, tags)
-
-
-def _fill(
-    record: Record, cell: Cell, data: Replication, instrument: Instrument | Exception
-) -> None:
-    sample = data.train.sample
+def _fill(record: Record, cell: Cell, batch: Batch) -> None:
+    data, sample = batch.data, batch.data.train.sample
     if data.source:
         record.tags["source"] = data.source
+    instrument = batch.instrument()
+    record.tags |= instrument.tags
+    start = time.perf_counter()
+    backbone = cell.backbone.build(seed=cell.seed)
+    backbone.fit(sample.y, sample.t, z=instrument.z, x=sample.x)
+    seconds = time.perf_counter() - start
+
+    def g(t: Array, x: Array) -> Array:
+        return backbone.predict(t, x=x)
+
+    scores = metrics.score(g, data) | instrument.metrics | {"fit_seconds": seconds}
+    if not np.isfinite(list(scores.values())).all():
+        raise FitError(f"A metric is not finite: {scores}")
+    record.metrics, record.curves = scores, instrument.curves | backbone.curves_
+    curves = metrics.curves(g, data.train)
+    (record.folder / "curves.json").write_text(json.dumps(curves))
+    (record.folder / "curve.png").write_bytes(cell_plot(curves, cell.label.partition(" ")[0]))
+    record.tags |= _save(backbone, "backbone", record.folder / "backbone.viv", data)
+    if batch.model.exists():
+        shutil.copy(batch.model, record.folder / "generator.viv")
+
+
+def _save(method: Method, role: str, path: Path, data: Replication) -> dict[str, str]:
+    """Returns a tag that says why, if the method is not saved."""
+    if data.private:
+        return {f"{role}_not_saved": "It was fitted to a user's own file."}
     try:
-        if isinstance(instrument, Exception):
-            raise instrument
-        record.tags |= instrument.tags
-        start = time.perf_counter()
-        backbone = cell.backbone.build(seed=cell.seed).fit(
-            sample.y, sample.t, z=instrument.z, x=sample.x
-        )
-        seconds = time.perf_counter() - start
-
-        def g(t: Array, x: Array) -> Array:
-            return backbone.predict(t, x=x)
-
-        scores = metrics.score(g, data) | instrument.metrics | {"fit_seconds": seconds}
-        if not np.isfinite(list(scores.values())).all():
-            raise FitError(f"A metric is not finite: {scores}")
-        curves = metrics.curves(g, data.train)
-        record.files = {
-            "curves.json": json.dumps(curves).encode(),
-            "curve.png": cell_plot(curves, cell.label),
-        }
-        record.metrics, record.curves = scores, instrument.curves | backbone.curves_
-    except NotApplicable as reason:
-        record.tags["inapplicable"] = str(reason)[:1000]
-    except Exception:
-        record.error = traceback.format_exc()
+        method.save(path)
+    except InputError as error:
+        return {f"{role}_not_saved": str(error)}
+    return {}

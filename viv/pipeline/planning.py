@@ -1,22 +1,29 @@
-"""From composed configs to checked cells."""
+"""From jobs to checked cells, before anything runs."""
 
 import json
-from dataclasses import dataclass, fields
+from collections import defaultdict
+from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from hydra.utils import get_class
-from omegaconf import OmegaConf
-from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+import yaml
+from hydra.errors import InstantiationException
 
-from viv.errors import InputError
-from viv.learning.training import Accelerator
-from viv.pipeline.cells import ROLES, Cell, Keyed, Part
+from viv.backbones import Backbone
+from viv.errors import InputError, Unavailable
+from viv.generators import Generator
+from viv.learning.neural import Accelerator
+from viv.learning.trainers import check_arguments, trained_network
+from viv.pipeline import defaults
+from viv.pipeline.cells import Cell, Keyed, Part, flattened, instantiated, nested_targets
+from viv.pipeline.defaults import CONF, ROLES
 from viv.pipeline.fingerprints import data_digest, digest
+from viv.pipeline.jobs import Job
 from viv.settings import Configurable, Count, Seed, Text
 
-Job = tuple[dict[str, Any], dict[str, str], list[str]]
+BASES = {"dataset": Configurable, "generator": Generator, "backbone": Backbone}
+OF_THE_CELL = ("seed", "accelerator", "trainer")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -26,6 +33,8 @@ class Options(Configurable):
     seed: Seed
     output_dir: Text
     accelerator: Accelerator
+    trainer: dict[str, Any]
+    objective: Text
     workers: Count | None
     redo: bool
     task: Literal["run", "report", "ui"]
@@ -35,90 +44,153 @@ class Options(Configurable):
         return Path(self.output_dir).expanduser().resolve()
 
 
-def plan(jobs: list[Job]) -> tuple[Options, list[Cell]]:
-    """Check every job before anything runs."""
-    cells, shared = [], []
-    for config, choices, overrides in jobs:
-        config = _resolved(config)
-        options = Options.checked(
-            {key: value for key, value in config.items() if key not in (*ROLES, "preset")}
-        )
-        shared.append(options.settings() | {"seed": 0})
-        if swept := [key for key in shared[0] if shared[0][key] != shared[-1][key]]:
-            raise InputError(f"{swept[0]} cannot be swept. Run the command once for each value.")
-        parts = {
-            role: _part(
-                role,
-                json.dumps(
-                    [
-                        config[role],
-                        config["preset"],
-                        options.accelerator,
-                        choices["dataset"],
-                        choices[role],
-                    ]
-                ),
-            )
-            for role in ROLES
-        }
-        changed = sorted(
-            each.lstrip("+")
-            for each in overrides
-            if "." in each.partition("=")[0] or each == "accelerator=cuda"
-        )
-        cells.append(
-            Cell(**parts, seed=options.seed, preset=choices["preset"], variant=" ".join(changed))
-        )
-    return options, cells
+@dataclass
+class Plan:
+    """`notes` tell of what the sweep leaves out."""
+
+    options: Options
+    cells: list[Cell] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
 
 
-def keyed(cells: list[Cell]) -> list[Keyed]:
+def plan(jobs: list[Job]) -> Plan:
+    """In a sweep, a method runs without a setting that only other methods have, and a data set
+    that cannot be had is left out."""
+    if not jobs:
+        raise InputError("The sweep has no cells.")
+    found, known, unavailable = Plan(_options(jobs)), _known_settings(jobs), None
+    for job in jobs:
+        config = dict(job.config)
+        for role in ROLES:
+            foreign = config[role].keys() & known[role] - _names(config[role]["_target_"])
+            config[role] = {key: value for key, value in config[role].items() if key not in foreign}
+            for key in sorted(foreign):
+                found.note(f"{job.choices[role]} has no setting {key}, and runs without it.")
+        described = json.dumps({key: value for key, value in config.items() if key != "seed"})
+        try:
+            parts = {role: _part(role, job.choices[role], described) for role in ROLES}
+        except Unavailable as error:
+            unavailable = error
+            found.note(f"dataset={job.choices['dataset']} is left out. {error}")
+        else:
+            found.cells.append(Cell(**parts, seed=config["seed"], preset=job.choices["preset"]))
+    if unavailable and not found.cells:
+        raise unavailable
+    return found
+
+
+def keyed(found: Plan) -> list[Keyed]:
     """Draw each data set once, which also shows early if one is missing."""
     drawn: dict[tuple[str, int], str] = {}
+    unavailable: dict[str, Unavailable] = {}
     result = {}
-    for cell in cells:
-        if (draw := (cell.dataset.identity, cell.seed)) not in drawn:
-            drawn[draw] = data_digest(cell.data())
-        each = Keyed(cell, digest(draw, drawn[draw], cell.generator.identity))
-        result[each.key] = each
+    for cell in found.cells:
+        draw = cell.dataset.identity, cell.seed
+        if draw not in drawn and draw[0] not in unavailable:
+            try:
+                drawn[draw] = data_digest(cell.data())
+            except Unavailable as error:
+                unavailable[draw[0]] = error
+                found.note(f"dataset={cell.dataset.name} is left out. {error}")
+        if draw in drawn:
+            each = Keyed(cell, digest(draw, drawn[draw], cell.generator.identity))
+            result[each.key] = each
+    if not result:
+        raise next(iter(unavailable.values()))
     return list(result.values())
 
 
-def _resolved(config: dict[str, Any]) -> Any:
-    text = repr(config)
-    if "${" not in text and "???" not in text:
-        return config
-    try:
-        return OmegaConf.to_container(OmegaConf.create(config), resolve=True, throw_on_missing=True)
-    except MissingMandatoryValue as error:
-        raise InputError(f"{error.full_key} must be given.") from None
-    except OmegaConfBaseException as error:
-        raise InputError(str(error).splitlines()[0]) from None
+def _options(jobs: list[Job]) -> Options:
+    every = [
+        Options.checked({k: v for k, v in job.config.items() if k not in (*ROLES, "preset")})
+        for job in jobs
+    ]
+    for key in every[0].settings().keys() - OF_THE_CELL:
+        if any(getattr(each, key) != getattr(every[0], key) for each in every):
+            raise InputError(f"{key} cannot be swept. Run the command once for each value.")
+    return every[0]
+
+
+def _known_settings(jobs: list[Job]) -> dict[str, set[str]]:
+    """For each role, the settings of every class in the sweep."""
+    known = defaultdict(set)
+    for job in jobs:
+        for role in ROLES:
+            target = job.config[role].get("_target_")
+            if not issubclass(_class(target), BASES[role]):
+                raise InputError(
+                    f"{role}={job.choices[role]}: {target} is not a {BASES[role].__name__}."
+                )
+            known[role].update(_names(target))
+    return known
 
 
 @cache
-def _part(role: str, description: str) -> Part:
-    node, preset, accelerator, dataset, name = json.loads(description)
-    target = node.pop("_target_", None)
-    try:
-        cls = get_class(target)
-    except (ImportError, ValueError) as error:
-        raise InputError(
-            f"{role}={name}: cannot import _target_ {target!r} ({error.__cause__ or error}). Is "
-            "its folder on PYTHONPATH?"
-        ) from None
-    if not issubclass(cls, ROLES[role]):
-        raise InputError(f"{role}={name}: {target} is not a {ROLES[role].__name__}.")
+def _class(target: str) -> Any:
+    return defaults.target_class({"_target_": target})
+
+
+def _names(target: str) -> set[str]:
+    return {each.name for each in fields(_class(target))}
+
+
+@cache
+def _part(role: str, name: str, described: str) -> Part:
+    config = json.loads(described)
+    node, cls = dict(config[role]), _class(config[role]["_target_"])
+    target = node.pop("_target_")
     if "seed" in node:
         raise InputError(f"{role}.seed cannot be set: seed=... serves the whole cell.")
-    known = {field.name for field in fields(cls)}
-    shared = preset.get("shared", {}) if name in preset.get(role, {}) else {}
-    shared = {key: value for key, value in shared.items() if key in known}
-    given = (
-        shared | preset.get(role, {}).get(name, {}) | preset.get(dataset, {}).get(name, {}) | node
-    )
-    device = {"accelerator": accelerator} if "accelerator" in known else {}
-    settings = cls.checked(device | given).settings()
-    return Part(
-        name, target, {key: value for key, value in settings.items() if key != "seed"}, given
-    )
+    if missing := [key for key, value in node.items() if value == "???"]:
+        error = Unavailable if role == "dataset" else InputError
+        raise error(f"{role}.{missing[0]} must be given.")
+    preset, shared = defaults.from_preset(config, role), _from_top_level(config, role)
+    given = shared | preset | node
+    if "trainer" in shared and isinstance(given["trainer"], dict):
+        given["trainer"] = shared["trainer"] | given["trainer"]
+    settings = _checked(cls, given)
+    usual = {"_target_": target} | defaults.constructor_defaults(cls) | preset | _ours(role, name)
+    changes = {
+        key: value
+        for key, value in flattened({"_target_": target} | settings).items()
+        if key not in usual or usual[key] != value
+    }
+    return Part(name, target, settings, given, changes)
+
+
+def _from_top_level(config: dict[str, Any], role: str) -> dict[str, Any]:
+    """A checkpoint goes to the method that wrote it."""
+    shared = defaults.from_top_level(config, role)
+    if path := shared.get("trainer", {}).get("ckpt_path"):
+        check_arguments({"ckpt_path": path})
+        of_backbone = trained_network(path)[0] == _class(config["backbone"]["_target_"]).__name__
+        if of_backbone != (role == "backbone"):
+            del shared["trainer"]["ckpt_path"]
+            if not of_backbone and "trainer" not in _names(config["generator"]["_target_"]):
+                raise InputError(f"{path} is a checkpoint of neither method of this cell.")
+    return shared
+
+
+def _checked(cls: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Every setting but the seed. One with a nested `_target_` stays as it was written."""
+    try:
+        settings = cls.checked(instantiated(given)).settings()
+    except InstantiationException as error:
+        raise InputError(" ".join(str(error).splitlines()[:2])) from None
+    return {
+        key: given[key] if nested_targets(given.get(key)) else defaults.plain(value)
+        for key, value in settings.items()
+        if key != "seed"
+    }
+
+
+@cache
+def _ours(role: str, name: str) -> dict[str, Any]:
+    """What viv's own config of this name sets, such as the shape of `dataset=abs`."""
+    path = CONF / role / f"{name}.yaml"
+    content = yaml.safe_load(path.read_text("utf-8")) if path.is_file() else {}
+    return {key: value for key, value in content.items() if not defaults.is_default(key, value)}

@@ -1,19 +1,20 @@
-"""The Hydra sweeper. It expands a sweep as Hydra's own does, but composes far fewer configs."""
+"""The Hydra sweeper. Hydra composes each cell's config, and viv then runs the cells together."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from itertools import product
 from typing import Any
 
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from viv.errors import InputError
+from viv.pipeline.jobs import Job, jobs_over_seeds
 
 
 @contextmanager
@@ -30,55 +31,58 @@ def reporting_errors() -> Iterator[None]:
 
 
 class CellSweeper(Sweeper):
+    """`params` is a grid, as for Hydra's own sweeper. It is read from each composed config, so
+    that experiments with grids of their own can be swept too."""
+
     def __init__(self, max_jobs: int, params: dict[str, str] | None = None) -> None:
-        self.max_jobs, self.params = max_jobs, params or {}
+        self.max_jobs = max_jobs
 
     def setup(
         self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig
     ) -> None:
-        self.hydra_context, self.config = hydra_context, config
+        self.loader, self.master = hydra_context.config_loader, config
         self.launcher = Plugins.instance().instantiate_launcher(
             hydra_context, task_function, config
         )
 
     def sweep(self, arguments: list[str]) -> Any:
-        assert (
-            self.hydra_context is not None and self.config is not None and self.launcher is not None
-        )
-        loader, master = self.hydra_context.config_loader, self.config
-        overrides = OverridesParser.create(config_loader=loader).parse_overrides(
-            [*(f"{key}={value}" for key, value in self.params.items()), *arguments]
-        )
-
-        @cache
-        def compose(*overrides: str) -> tuple[Any, dict[str, str]]:
-            config = loader.load_sweep_config(master, list(overrides))
-            keys = [str(key) for key in config if key != "hydra"]
-            plain = OmegaConf.to_container(OmegaConf.masked_copy(config, keys))
-            return plain, dict(config.hydra.runtime.choices)
-
-        def job(overrides: list[str]) -> tuple[dict[str, Any], dict[str, str], list[str]]:
-            """Composing takes 0.1 s, so the seed and the backbone are merged in afterwards."""
-            config, choices = compose(*_without(overrides, "seed", "backbone"))
-            other, other_choices = compose(*_without(overrides, "seed", "generator", "dataset"))
-            config = config | {"backbone": other["backbone"]}
-            config["seed"] = dict(each.partition("=")[::2] for each in overrides).get(
-                "seed", config["seed"]
-            )
-            return config, choices | {"backbone": other_choices["backbone"]}, overrides
-
-        jobs = [job(each) for each in BasicSweeper.split_arguments(overrides, None)[0]]
-        on_cluster = not type(self.launcher).__module__.startswith("hydra._internal.")
+        hydra = self.master.hydra
         with reporting_errors():
+            jobs = list(self._jobs(self._parse(arguments), with_grid=True))
             from viv.pipeline import app, cluster
 
-            launch = (
-                cluster.Cluster(self.launcher, master.hydra.sweep.dir, self.max_jobs)
-                if on_cluster
-                else None
+            assert self.launcher is not None
+            local = hydra.runtime.choices["hydra/launcher"] == "basic"
+            app.run_sweep(
+                jobs,
+                None if local else cluster.Cluster(self.launcher, hydra.sweep.dir, self.max_jobs),
             )
-            app.run_sweep(jobs, launch)
+
+    def _jobs(self, overrides: dict[str, Override], with_grid: bool) -> Iterator[Job]:
+        """The command line comes before an experiment's grid, key by key."""
+        seed = overrides.get("seed")
+        axes = [_values(each) for each in overrides.values() if each is not seed]
+        for chosen in product(*axes):
+            config = self.loader.load_sweep_config(self.master, list(chosen))
+            if with_grid and (params := config.hydra.sweeper.params):
+                grid = self._parse([f"{key}={value}" for key, value in params.items()])
+                given = self._parse(list(chosen)) | ({"seed": seed} if seed else {})
+                yield from self._jobs(grid | given, with_grid=False)
+            elif seed:
+                swept = seed.sweep_iterator() if seed.is_sweep_override() else [seed.value()]
+                yield from jobs_over_seeds(config, list(swept))
+            else:
+                yield from jobs_over_seeds(config, [config.seed])
+
+    def _parse(self, arguments: list[str]) -> dict[str, Override]:
+        overrides = OverridesParser.create(config_loader=self.loader).parse_overrides(arguments)
+        for each in overrides:
+            if each.is_sweep_override() and not each.is_discrete_sweep():
+                raise InputError(f"{each.input_line} needs a search, such as hydra/sweeper=optuna.")
+        return {each.get_key_element().lstrip("+"): each for each in overrides}
 
 
-def _without(overrides: list[str], *keys: str) -> list[str]:
-    return [each for each in overrides if each.partition("=")[0] not in keys]
+def _values(override: Override) -> list[str]:
+    if not override.is_sweep_override():
+        return [str(override.input_line)]
+    return [f"{override.get_key_element()}={each}" for each in override.sweep_string_iterator()]

@@ -1,9 +1,8 @@
 """`dataset=table`: the command-line form of `viv.estimate`."""
 
 import re
-import sys
+import shutil
 import time
-import traceback
 from dataclasses import dataclass, fields
 from functools import partial
 from itertools import count
@@ -19,7 +18,7 @@ from viv.pipeline import terminal
 from viv.pipeline.cells import Cell
 from viv.pipeline.execute import open_store
 from viv.pipeline.planning import Options
-from viv.pipeline.store import Record
+from viv.pipeline.tracking import Record, tracked
 from viv.results.result import Result
 from viv.settings import Text
 from viv.stats.sampling import Errors
@@ -44,8 +43,9 @@ class TableJob(Reading, Roles):
         return prepare(self.path, Roles(**roles), Reading(**reading), self.errors)
 
 
-def run_tables(cells: list[Cell], options: Options) -> None:
-    """Every cell is run anew and gets a new folder, so no earlier result is overwritten."""
+def run_tables(cells: list[Cell], options: Options) -> list[dict[str, float] | None]:
+    """Every cell is run anew and gets a new folder, so no earlier result is overwritten.
+    Returns each cell's metrics, or None if it failed."""
     tables: dict[str, Table] = {}
     for cell in cells:
         job = cell.dataset.build()
@@ -53,42 +53,32 @@ def run_tables(cells: list[Cell], options: Options) -> None:
         if cell.dataset.identity not in tables:
             with one_blas_thread():
                 tables[cell.dataset.identity] = job.prepare()
-    store, rows, failed = open_store(options.folder), [], False
+    store, rows = open_store(options.folder), []
+    outcomes: list[dict[str, float] | None] = []
     identified: dict[tuple[str, str, int], tuple[Identification, Curves]] = {}
     for cell in cells:
-        table, record = tables[cell.dataset.identity], Record()
+        table, start = tables[cell.dataset.identity], time.perf_counter()
         key = cell.dataset.identity, cell.generator.identity, cell.seed
-        try:
-            with stages(shown=True) as stage, one_blas_thread():
-                stage(f"{cell.label}: estimating the effect")
-                if key not in identified:
-                    generator = cell.generator.build(seed=cell.seed)
-                    identified[key] = identify(table, generator), getattr(generator, "curves_", {})
-                backbone = partial(cell.backbone.build, seed=cell.seed)
-                result = conclude(table, identified[key][0], backbone)
-                stage(f"{cell.label}: fitting the dose-response curve")
-                folder = _write(result, cell, options.folder)
-        except Exception as error:
-            failed, record.error = True, traceback.format_exc()
-            terminal.say(f"{cell.label} FAILED: {error}")
-        else:
-            _describe(record, result, folder, cell.dataset.settings["upload"])
+        with tracked(store, cell, {}) as record, stages(shown=True) as stage, one_blas_thread():
+            stage(f"{cell.label}: estimating the effect")
+            if key not in identified:
+                generator = cell.generator.build(seed=cell.seed)
+                identified[key] = identify(table, generator), getattr(generator, "curves_", {})
+            backbone = partial(cell.backbone.build, seed=cell.seed)
+            result = conclude(table, identified[key][0], backbone)
+            stage(f"{cell.label}: fitting the dose-response curve")
             record.curves = identified[key][1] | result.response.model.backbone.curves_
-            terminal.say(
-                f"{result.summary()}\n\nWritten to {folder}: "
-                f"{', '.join(sorted(file.name for file in folder.iterdir()))}\n"
-            )
-            rows.append(
-                (
-                    cell.generator.name,
-                    cell.backbone.name,
-                    cell.seed,
-                    result.verdict,
-                    result.effect,
-                    *result.interval,
-                )
-            )
-        store.log(cell, record)
+            folder = _write(result, cell, options.folder)
+            _describe(record, result, folder, cell.dataset.settings["upload"])
+            record.metrics["fit_seconds"] = time.perf_counter() - start
+        outcomes.append(None if record.error else record.metrics)
+        if record.error:
+            terminal.say(f"{cell.label} FAILED: {record.error}")
+            continue
+        files = ", ".join(sorted(file.name for file in folder.iterdir()))
+        terminal.say(f"{result.summary()}\n\nWritten to {folder}: {files}\n")
+        names = cell.generator.name, cell.backbone.name, cell.seed
+        rows.append((*names, result.verdict, result.effect, *result.interval))
     if len(rows) > 1:
         terminal.show_table(
             pd.DataFrame(
@@ -96,8 +86,7 @@ def run_tables(cells: list[Cell], options: Options) -> None:
             )
         )
     terminal.point_to_ui(options)
-    if failed:
-        sys.exit(1)
+    return outcomes
 
 
 def _write(result: Result, cell: Cell, output: Path) -> Path:
@@ -134,10 +123,9 @@ def _describe(record: Record, result: Result, folder: Path, upload: bool) -> Non
         "robustness_value": result.robustness_value,
         "rows_used": result.rows_used,
         "rows_dropped": result.rows_dropped,
-        "fit_seconds": time.time() - record.started,
     }
     record.metrics = {name: value for name, value in values.items() if np.isfinite(value)}
     record.tags = {"verdict": result.verdict, "method": result.method, "folder": str(folder)}
-    record.files = {"summary.txt": result.summary().encode()}
+    (record.folder / "summary.txt").write_text(result.summary(), "utf-8")
     if upload:
-        record.files |= {file.name: file.read_bytes() for file in folder.iterdir()}
+        shutil.copytree(folder, record.folder, dirs_exist_ok=True)

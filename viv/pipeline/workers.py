@@ -31,6 +31,7 @@ def pool(workers: int | None, cells: int) -> Iterator[tuple[ProcessPoolExecutor 
     except BaseException:
         for child in multiprocessing.active_children():
             child.kill()
+            child.join()
         raise
     finally:
         executor.shutdown(cancel_futures=True)

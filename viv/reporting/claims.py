@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viv.reporting.tables import BACKBONES, PAPER_GENERATORS, paper_figures
+from viv.reporting.tables import PAPER_GENERATORS, paper_figures, printed_figures
 
 BASELINES = [name for name in PAPER_GENERATORS if name not in ("viv", "trueiv")]
 
@@ -19,8 +19,8 @@ class Claim:
 
 
 def headlines(results: pd.DataFrame) -> list[dict[str, Any]]:
-    """For the generators that matter most: the geometric mean of `mse_in` without DualIV, and
-    on how many backbones the average slope is right."""
+    """For the generators that matter most: the geometric mean of `mse_in`, and on how
+    many backbones the average slope is right."""
     rows = []
     for dataset, runs in results.groupby("dataset"):
         mse, slope, true = (
@@ -30,7 +30,7 @@ def headlines(results: pd.DataFrame) -> list[dict[str, Any]]:
         )
         for name in ("naive", "viv", "lewbel", "structural", "trueiv"):
             printed = [
-                _printed(text)[0]
+                printed_figures(text)[0]
                 for key, text in paper_figures(dataset, "mse_in").get(name, {}).items()
                 if text and key not in ("dualiv", "Average")
             ]
@@ -38,7 +38,7 @@ def headlines(results: pd.DataFrame) -> list[dict[str, Any]]:
                 {
                     "dataset": dataset,
                     "generator": name,
-                    "mse": _geometric(mse.loc[name].drop("dualiv")),
+                    "mse": _geometric(mse.loc[name]),
                     "paper": f"{_geometric(printed):.3f}" if printed else "",
                     "slope": slope.loc[name].mean(),
                     "true": true,
@@ -100,34 +100,10 @@ def claims(results: pd.DataFrame) -> list[Claim]:
     return found
 
 
-def preset_comparison(runs: pd.DataFrame) -> list[dict[str, Any]]:
-    """Table 1's cells under `preset=authors`, and their distance from the paper's in its sds."""
-    paper, rows = paper_figures("demands", "mse_in"), []
-    for (generator, backbone), cell in runs.groupby(["generator", "backbone"])["mse_in"]:
-        printed = paper[generator][backbone]
-        mean, sd = _printed(printed)
-        rows.append(
-            {
-                "generator": generator,
-                "backbone": backbone,
-                "seeds": cell.count(),
-                "ours": cell.mean(),
-                "paper": printed,
-                "distance": (cell.mean() - mean) / sd,
-            }
-        )
-    return sorted(rows, key=lambda row: (row["generator"], BACKBONES.index(row["backbone"])))
-
-
 def _means(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
-    return runs.pivot_table(metric, "generator", "backbone")
+    """Without DualIV, which by default repeats KernelIV."""
+    return runs[runs["backbone"] != "dualiv"].pivot_table(metric, "generator", "backbone")
 
 
 def _geometric(values: Any) -> float:
     return float(np.exp(np.log(values).mean()))
-
-
-def _printed(text: str) -> tuple[float, float]:
-    """Mean and sd from a cell such as `0.45 (0.05)`. A cell such as `>1000` has neither."""
-    mean, _, sd = text.partition(" (")
-    return (float(mean), float(sd.rstrip(")"))) if sd else (np.nan, np.nan)

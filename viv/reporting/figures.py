@@ -1,7 +1,10 @@
 """Figures, drawn without pyplot so that no window opens and no global state changes."""
 
 import io
+from collections.abc import Iterable
 from functools import cache
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -56,8 +59,7 @@ def comparison(panels: dict[str, dict[str, Series]], ranked: bool = True) -> Fig
     """
     figure = Figure((5.2 * len(panels) + 1.3, 3.5 * (1 + ranked)), layout="constrained")
     grid = figure.subplots(1 + ranked, len(panels), squeeze=False, sharey="row")
-    names = list(dict.fromkeys(name for lines in panels.values() for name in lines))
-    others = [name for name in names if name not in COLOURS]
+    colours = palette(name for lines in panels.values() for name in lines)
     for column, (backbone, lines) in zip(grid.T, panels.items(), strict=True):
         column[0].set_title(backbone, parse_math=False)
         first = next(iter(lines.values()))
@@ -77,15 +79,24 @@ def comparison(panels: dict[str, dict[str, Series]], ranked: bool = True) -> Fig
                 across, first[f"true_{key}"], "k--", lw=2, label="truth", zorder=4
             )
             for name, curves in lines.items():
-                colour = COLOURS.get(name) or MUTED[others.index(name) % len(MUTED)]
-                axes.plot(
-                    across, curves[key], color=colour, lw=2 if name in COLOURS else 0.9, label=name
-                )
+                width = 2 if name in COLOURS else 0.9
+                axes.plot(across, curves[key], color=colours[name], lw=width, label=name)
     handles = {line.get_label(): line for axes in grid[0] for line in axes.lines}
-    figure.legend(
-        handles.values(), list(map(str, handles)), loc="outside right center", frameon=False
-    )
+    legend(figure, handles)
     return figure
+
+
+def palette(names: Iterable[str]) -> dict[str, str]:
+    """The generators that matter most keep their colours in every figure."""
+    others = dict.fromkeys(name for name in names if name not in COLOURS)
+    return COLOURS | dict(zip(others, cycle(MUTED)))
+
+
+def legend(figure: Figure, handles: dict[Any, Any]) -> None:
+    labels = list(map(str, handles))
+    drawn = figure.legend(handles.values(), labels, loc="outside right center", frameon=False)
+    for text in drawn.get_texts():
+        text.set_parse_math(False)
 
 
 def tidy(axes: Axes, across: str, up: str) -> Axes:

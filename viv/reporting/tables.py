@@ -1,6 +1,6 @@
 """The paper's tables, generator by backbone, from a frame with one row for each run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -32,7 +32,7 @@ TITLES = {
 
 @dataclass(frozen=True)
 class Entry:
-    """One table cell. `note` tells of seeds that failed, are missing or do not apply."""
+    """One table cell. `note` tells of seeds that failed, are missing or older, or do not apply."""
 
     mean: float
     sd: float
@@ -50,20 +50,19 @@ class Entry:
 
 @dataclass(frozen=True)
 class Table:
-    """`rows` has the paper's generators first; `first_added` names the first of the others."""
+    """`first_added` names the first row that is not in the paper. `averaged` has the backbones
+    and the seeds behind the Average column."""
 
     metric: str
     columns: list[str]
     rows: dict[str, list[Entry]]
     references: dict[str, float]
+    first_added: str | None
+    averaged: str
 
     @property
     def title(self) -> str:
         return TITLES[self.metric]
-
-    @property
-    def first_added(self) -> str | None:
-        return next((name for name in self.rows if name not in PAPER_GENERATORS), None)
 
     def frame(self) -> pd.DataFrame:
         cells = [
@@ -72,41 +71,58 @@ class Table:
             for column, entry in zip(self.columns, entries, strict=True)
         ]
         references = [{"generator": name, "mean": value} for name, value in self.references.items()]
-        return pd.DataFrame(cells + references)
+        frame = pd.DataFrame(cells + references)
+        frame.insert(0, "metric", self.metric)
+        return frame
 
 
-def tabulate(runs: pd.DataFrame, metric: str, paper_dataset: str | None) -> Table:
-    """Mean and sd over seeds. The Average column has the mean and sd of a row's means."""
-    printed = paper_figures(paper_dataset, metric)
-    whole = paper_dataset is not None
-    generators = ordered(runs["generator"], PAPER_GENERATORS, whole)
-    backbones = ordered(runs["backbone"], BACKBONES, whole)
-    seeds = runs["seed"].nunique()
-    stats = _statistics(runs, metric)
-    cells = {}
-    for generator in generators:
-        row = [_cell(stats.get((generator, backbone)), seeds) for backbone in backbones]
-        means = pd.Series([mean for mean, _, _ in row])
-        count = means.count()
-        note = "" if count == len(row) else f"[{count} of {len(row)}]"
-        if not count:
-            note = "not applicable" if row[0][2] == "not applicable" else "not run"
-        cells[generator] = [*row, (means.mean(), means.std(), note)]
-    aim = {"effect_mean": runs["effect_true"].mean(), "bias_removed": 1.0}.get(metric, 0.0)
-    ranks = (
-        (pd.DataFrame({name: [mean for mean, _, _ in row] for name, row in cells.items()}) - aim)
-        .abs()
-        .rank(axis=1, method="min")
-    )
-    columns = [*backbones, "Average"]
+def tabulate(runs: pd.DataFrame, metric: str, paper: str | None, averaged: list[str]) -> Table:
+    """Mean and sd over seeds, for each `row` and `column` of the runs, in their order.
+
+    paper: the data set whose printed figures go beside ours, and whose whole grid is shown.
+    averaged: the columns that Average may use. It has the mean and sd of a row's means.
+    """
+    names = list(dict.fromkeys([*(PAPER_GENERATORS if paper else []), *runs["row"]]))
+    backbones = ordered(runs["backbone"], BACKBONES, whole=bool(paper))
+    labels = runs.groupby("backbone")["column"].unique()
+    columns = [label for name in backbones for label in labels.get(name, [name])]
+    stats, seeds = _statistics(runs, metric), runs["seed"].nunique()
+    entries = {
+        (name, column): _cell(stats.get((name, column)), seeds)
+        for name in names
+        for column in columns
+    }
+    scored, best = runs.dropna(subset=metric), set()
+    for column, each in scored.groupby("column"):
+        best |= {(name, column) for name in _best_two(_comparable(each), metric)}
+    basis = _comparable(scored[scored["column"].isin(averaged)])
+    if averaged:
+        columns.append("Average")
+        best |= {(name, "Average") for name in _best_two(basis, metric)}
+        for name in names:
+            entries[name, "Average"] = _average(runs, basis[basis["row"] == name], name, metric)
+    printed = paper_figures(paper, metric)
     rows = {
         name: [
-            Entry(*cell, printed.get(name, {}).get(column, ""), bool(ranks[name][i] <= 2))
-            for i, (column, cell) in enumerate(zip(columns, row, strict=True))
+            replace(
+                entries[name, column],
+                paper=printed.get(name, {}).get(column, ""),
+                bold=(name, column) in best,
+            )
+            for column in columns
         ]
-        for name, row in cells.items()
+        for name in names
     }
-    return Table(metric, columns, rows, _references(runs, metric))
+    added = runs["row"][~runs["generator"].isin(PAPER_GENERATORS)]
+    used = [column for column in columns if column in set(basis["column"])]
+    return Table(
+        metric,
+        columns,
+        rows,
+        _references(runs, metric) if runs["data"].nunique() == 1 else {},
+        added.iloc[0] if len(added) else None,
+        f"{'; '.join(used)}, on {basis['seed'].nunique()} of the seeds" if used else "",
+    )
 
 
 def ordered(names: pd.Series, first: list[str], whole: bool = False) -> list[str]:
@@ -122,35 +138,91 @@ def paper_figures(dataset: str | None, metric: str) -> dict[str, dict[str, str]]
     return chosen.drop(columns=["dataset", "metric"]).set_index("generator").to_dict("index")
 
 
+def printed_figures(text: str) -> tuple[float, float]:
+    """Mean and sd from a cell such as `0.45 (0.05)`. A cell such as `>1000` has neither."""
+    mean, _, sd = text.partition(" (")
+    return (float(mean), float(sd.rstrip(")"))) if sd else (np.nan, np.nan)
+
+
 @cache
 def _paper() -> pd.DataFrame:
     return pd.read_csv(Path(__file__).with_name("paper.csv"), dtype=str, keep_default_na=False)
 
 
+def _comparable(runs: pd.DataFrame) -> pd.DataFrame:
+    """The most runs on which rows can be held against one another: for each data set, one set
+    of columns and seeds, and the rows that have all of it."""
+    kept = [runs[:0]]
+    for _, part in runs.groupby("data"):
+        pairs = list(zip(part["column"], part["seed"], strict=True))
+        held: dict[str, set[tuple[str, int]]] = {}
+        for name, pair in zip(part["row"], pairs, strict=True):
+            held.setdefault(name, set()).add(pair)
+        options = [
+            (basis, [name for name in held if basis <= held[name]])
+            for basis in (*held.values(), set.intersection(*held.values()))
+            if basis
+        ]
+        basis, names = max(
+            options, key=lambda each: (len(each[1]) > 1, len(each[0]) * len(each[1]))
+        )
+        kept.append(part[part["row"].isin(names) & np.array([pair in basis for pair in pairs])])
+    return pd.concat(kept)
+
+
+def _centres(runs: pd.DataFrame, metric: str, by: list[str]) -> pd.Series:
+    """A share of a bias is wild where that bias is tiny, so it gets its median."""
+    return runs.groupby(by)[metric].agg("median" if metric == "bias_removed" else "mean")
+
+
+def _best_two(runs: pd.DataFrame, metric: str) -> list[str]:
+    best = []
+    for _, part in runs.groupby("data"):
+        aim = {"effect_mean": part["effect_true"].mean(), "bias_removed": 1.0}.get(metric, 0.0)
+        distance = (_centres(part, metric, ["row", "column"]).groupby("row").mean() - aim).abs()
+        best += list(distance.index[distance.rank(method="min") <= 2]) if len(distance) > 1 else []
+    return best
+
+
+def _average(runs: pd.DataFrame, basis: pd.DataFrame, name: str, metric: str) -> Entry:
+    if len(basis):
+        means = _centres(basis, metric, ["column"])
+        return Entry(means.mean(), means.std())
+    own = runs[runs["row"] == name]
+    if own[metric].notna().any():
+        return Entry(np.nan, np.nan, "not comparable")
+    return Entry(
+        np.nan, np.nan, "not applicable" if own["inapplicable"].notna().any() else "not run"
+    )
+
+
 def _statistics(runs: pd.DataFrame, metric: str) -> dict[tuple[str, str], dict[str, float]]:
-    """A share of a bias is wild where that bias is tiny, so it gets its median and quartiles."""
-    groups = runs.groupby(["generator", "backbone"])
+    groups = runs.groupby(["row", "column"])
     values = groups[metric]
-    stats = values.agg(["mean", "std", "count", "size"])
+    stats = values.agg(["std", "count", "size"])
     if metric == "bias_removed":
-        spread = values.quantile(0.75) - values.quantile(0.25)
-        stats = stats.assign(mean=values.median(), std=spread.where(stats["count"] > 1))
-    return stats.assign(inapplicable=groups["inapplicable"].count()).to_dict("index")
+        stats["std"] = (values.quantile(0.75) - values.quantile(0.25)).where(stats["count"] > 1)
+    return stats.assign(
+        centre=_centres(runs, metric, ["row", "column"]),
+        inapplicable=groups["inapplicable"].count(),
+        older=groups["older"].sum(),
+    ).to_dict("index")
 
 
-def _cell(stats: dict[str, float] | None, seeds: int) -> tuple[float, float, str]:
+def _cell(stats: dict[str, float] | None, seeds: int) -> Entry:
     if stats is None:
-        return np.nan, np.nan, "not run"
+        return Entry(np.nan, np.nan, "not run")
     failed = stats["size"] - stats["count"] - stats["inapplicable"]
     if not stats["count"]:
-        return np.nan, np.nan, "failed" if failed else "not applicable"
+        return Entry(np.nan, np.nan, "failed" if failed else "not applicable")
     gaps = {
         "failed": failed,
         "not applicable": stats["inapplicable"],
         "missing": seeds - stats["size"],
+        "older": stats["older"],
     }
     note = ", ".join(f"{count:.0f} {kind}" for kind, count in gaps.items() if count)
-    return stats["mean"], stats["std"], f"[{note}]" if note else ""
+    return Entry(stats["centre"], stats["std"], f"[{note}]" if note else "")
 
 
 def _references(runs: pd.DataFrame, metric: str) -> dict[str, float]:

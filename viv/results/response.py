@@ -8,14 +8,13 @@ import numpy as np
 import pandas as pd
 
 from viv.backbones.base import Backbone
-from viv.data.sample import Array, central_grid
+from viv.data.sample import Array, doses
 from viv.results.outcome import OutcomeModel
 from viv.stats.slopes import slopes
 from viv.storage import Storable
 from viv.tables.preparing import Table
 
 CURVE_POINTS, CURVE_ROWS = 25, 2_000
-MAX_DISCRETE_LEVELS = 10
 
 
 class Response(Storable, tag="response"):
@@ -38,17 +37,15 @@ class Response(Storable, tag="response"):
 
     @cached_property
     def curve(self) -> pd.DataFrame:
-        t, problem = self._treatment, self._table.problem
-        levels = np.unique(t)
-        doses = levels if len(levels) <= MAX_DISCRETE_LEVELS else central_grid(t, CURVE_POINTS)
+        grid, problem = doses(self._treatment, CURVE_POINTS), self._table.problem
         rows = problem.sample.subset(CURVE_ROWS, seed=0)
         x, sampling = problem.sample.x[rows], problem.sampling[rows]
 
         def means(model: OutcomeModel) -> list[float]:
-            return [float(sampling.mean(model.at(np.full(len(x), dose), x))) for dose in doses]
+            return [float(sampling.mean(model.at(np.full(len(x), dose), x))) for dose in grid]
 
         outcome = np.nan if self._z is None else means(self.model)
-        return pd.DataFrame({"treatment": doses, "outcome": outcome, "naive": means(self._naive)})
+        return pd.DataFrame({"treatment": grid, "outcome": outcome, "naive": means(self._naive)})
 
     def mean_slope(self) -> float:
         problem = self._table.problem

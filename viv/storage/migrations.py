@@ -45,12 +45,13 @@ TAGS_1 = {
 }
 NETWORK_SETTINGS_1 = (
     "seed widths activation init dropout skip steps epochs batch_size learning_rate schedule "
-    "weight_decay l2 averaging holdout accelerator sparsity max_rows fitted_ curves_"
+    "weight_decay l2 averaging holdout accelerator trainer sparsity max_rows fitted_ curves_"
 )
 
 
 def _from_version_1(record: Record) -> Record:
     tag, fields = TAGS_1.get(record.tag, record.tag), dict(record.fields)
+    fields |= {name: value for name, value in _new_settings_1(fields).items() if name not in fields}
     if fields.get("fitted_") is False:  # what a failed fit left behind
         fields = {name: value for name, value in fields.items() if not name.endswith("_")}
     elif tag == "encoder" and "mean_" in fields:
@@ -61,9 +62,38 @@ def _from_version_1(record: Record) -> Record:
         fields = _outcome_model_1(**fields)
     elif tag == "result":
         fields = _result_1(fields)
+    elif "encoders_" in fields and "discriminator_rate" in fields:
+        fields["module_"] = _viv_encoders_1(fields.pop("encoders_"))
+    elif "mixture_" in fields and "cubics_" in fields:
+        parts = dict(zip(("slopes", "variance", "share"), fields.pop("mixture_"), strict=True))
+        fields["sources_"] = Record("giv sources", parts | {"regions": []})
     elif "attempts_" in fields:  # an identified generator, or a user's subclass of one
         fields = _identified_generator_1(fields)
     return Record(tag, fields)
+
+
+def _new_settings_1(fields: Fields) -> Fields:
+    """Each with the value that describes the old fit. A method is known by a setting of its own,
+    so that users' subclasses are found too."""
+    by_mark: dict[str, Fields] = {
+        "accelerator": {"trainer": {}},
+        "discriminator_rate": {"game": "authors", "z_first": True},
+        "critic_widths": {"critic_penalty": 1.0, "last_activation": None},
+        "dual_inputs": {"ridge": None},
+        "groups": {"rounds": 0, "shared": True, "indicators": True},
+    }
+    marked = [new for mark, new in by_mark.items() if mark in fields and "standardize" in fields]
+    return {name: value for new in marked for name, value in new.items()}
+
+
+def _viv_encoders_1(stacked: Record) -> Record:
+    """The four encoders were one stack. Z's was the first, and read only the first column."""
+    options = stacked.fields["options"]
+    weights = {name: value[0] for name, value in stacked.fields["weights"].items()}
+    weights |= {name: weights[name][:1] for name in ("weight0", "linear") if name in weights}
+    alone = options | {"copies": None, "sizes": [1, *options["sizes"][1:]]}
+    z_encoder = Record("network", {"options": alone, "weights": weights})
+    return Record("viv encoders", {"z_encoder": z_encoder, "stacked": stacked})
 
 
 def _identified_generator_1(fields: Fields) -> Fields:

@@ -1,0 +1,2 @@
+# @package generator
+divergence: kl

@@ -1,0 +1,2 @@
+# @package generator
+learn_variance: true

@@ -1,0 +1,2 @@
+# @package generator
+adversarial_weight: 0
