@@ -34,7 +34,7 @@ lint: $(ENV)
 bench: $(ENV) .peer/.installed
 	$(BIN)/python scripts/bench.py $(ARGS)
 
-calibration: $(ENV)
+calibration: $(ENV) .peer/.installed
 	$(BIN)/python scripts/calibration.py $(ARGS)
 
 $(ENV): pyproject.toml constraints.txt
@@ -42,7 +42,7 @@ $(ENV): pyproject.toml constraints.txt
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,search,slurm,studies]'
 	touch $@
 
-.peer/.installed:
+.peer/.installed: Makefile
 	$(PYTHON) -m venv .peer
-	.peer/bin/python -m pip install --quiet torch==2.13.0 mliv==0.0.2 pandas scikit-learn
+	.peer/bin/python -m pip install --quiet torch==2.13.0 mliv==0.0.2 pandas scikit-learn doubleml==0.11.4 pynpiv==0.1.0
 	touch $@

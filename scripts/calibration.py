@@ -1,4 +1,4 @@
-"""How often viv answers without an instrument, and how often it is right.
+"""How often viv answers, and how often it is right.
 
 Writes docs/calibration.md, and exits with 1 if a target is missed. Finished draws are kept
 under outputs/ until the code changes, so an interrupted run goes on where it stopped.
@@ -13,11 +13,15 @@ from pathlib import Path
 from typing import Any
 
 import calibration_draws as draws
+import calibration_instruments as given
 import pandas as pd
 from joblib import Parallel, delayed
 
-from viv.data import Benchmark, Demands, Twins
+from viv.data import Benchmark, Demands, Shapes, Spread, Twins
+from viv.data.curves import CURVED
 from viv.data.designs import DESIGNS
+from viv.data.instrumented import INSTRUMENTED
+from viv.data.shapes import SHAPES
 from viv.errors import InputError
 from viv.evaluation.planting import cases
 from viv.evaluation.studies import studies
@@ -27,12 +31,14 @@ from viv.storage import replacing
 
 ROOT = Path(__file__).parents[1]
 Draw = Callable[[Any, int], draws.Row]
-SOURCES = "calibration_draws.planted", "viv.api.estimate", "viv.generators.Auto"
+SOURCES = "viv.api.estimate", "viv.generators.Auto", "viv.backbones.Ensemble"
+Tables = dict[str, Any]
+Targets = dict[str, bool]
 GROUPS = {False: "used for tuning", True: "kept out of tuning"}
 
 
 def run(draw: Draw, sources: Iterable[Any], seeds: range, jobs: int) -> pd.DataFrame:
-    code = digest(list(map(code_digest, SOURCES)))
+    code = digest(list(map(code_digest, [f"{draw.__module__}.{draw.__name__}", *SOURCES])))
     tasks = [delayed(kept)(code, draw, *pair) for pair in product(sources, seeds)]
     print(f"{draw.__name__}: {len(tasks)} draws", flush=True)
     return pd.DataFrame(Parallel(jobs)(tasks))
@@ -86,18 +92,10 @@ def benchmarks() -> dict[str, Benchmark]:
     return found | {"Twins": Twins()}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, default=20, help="for each simulated design")
-    parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--page", type=Path, default=ROOT / "docs" / "calibration.md")
-    options = parser.parse_args()
-    seeds, jobs = range(options.first_seed, options.first_seed + options.draws), options.jobs
-
+def without_instruments(seeds: range, jobs: int) -> tuple[Tables, Targets]:
     planted = planted_table(run(draws.planted, cases(), seeds[:2], jobs))
     real = real_table(run(draws.real, studies(), seeds[:10], jobs))
-    simulated = simulated_table(run(draws.simulated, DESIGNS, seeds, jobs))
+    simulated = simulated_table(run(draws.simulated, DESIGNS, seeds[:20], jobs))
     instruments = {
         name: run(draws.instrument, [benchmark], seeds[:10], jobs).mean()
         for name, benchmark in benchmarks().items()
@@ -109,18 +107,74 @@ def main() -> None:
         "shape": simulated.query("kind == 'shape'")["structural_covers"].mean(),
     }
     tables = {"planted": planted, "real": real, "simulated": simulated, "instruments": instruments}
-    options.page.write_text(render("calibration.md", **tables, pooled=pooled, seeds=seeds), "utf-8")
-    print(f"Wrote {options.page}")
-
-    targets = {
-        "at most 1% of planted draws supported and wrong": (
-            planted["wrong"] <= 0.01 * planted["draws"]
+    return tables | {"pooled": pooled}, {
+        "at most 1% of planted draws supported and wrong": planted.eval(
+            "wrong <= 0.01 * draws"
         ).all(),
         "no placebo supported away from 0": not real.query("placebo")["wrong"].any(),
         "80% of identified designs supported": pooled["supported"] >= 0.8,
         "95% of those covering": pooled["covers"] >= 0.95,
         "90% covering where the shape identifies": pooled["shape"] >= 0.9,
     }
+
+
+def with_instruments(seeds: range, jobs: int) -> tuple[Tables, Targets]:
+    def means(draw: Draw, sources: Iterable[Any], count: int) -> pd.DataFrame:
+        return run(draw, sources, seeds[:count], jobs).groupby("name", sort=False).mean()
+
+    drawn = run(given.interval, INSTRUMENTED, seeds[:200], jobs).groupby("name", sort=False)
+    intervals = drawn.mean(numeric_only=True).join(drawn[["kind", "method"]].agg(_commonest))
+    flexible = means(given.flexible, intervals.query("kind == 'nonlinear'").index, 10) ** 0.5
+    generated = [name for name in CURVED if "generated" in name]
+    bands = pd.concat(
+        [
+            means(given.band, [name for name in CURVED if name not in generated], 100),
+            means(given.band, generated, 20),
+        ]
+    )
+    widths = means(given.band_width, [name for name in CURVED if "no covariates" in name], 5)
+    sizes = [Demands(), Spread(n=10_000, covariates=20), Demands(n=100_000)]
+    times = run(given.band_time, sizes, seeds[:1], jobs)
+    contests: list[tuple[str, Benchmark, bool]] = [
+        ("Demands", Demands(), False),
+        ("Demands, `structural`", Demands(), True),
+    ]
+    contests += [(name, each, False) for name, each in benchmarks().items() if name == "Twins"]
+    contests += [(name, Shapes.checked({"shape": name}), False) for name in SHAPES]
+    ensemble = means(given.ensemble, [*contests, ("spread", Spread(), False)], 10)
+    singles = ensemble[given.SINGLES].dropna()
+    ensemble = ensemble.assign(best=singles.idxmin(axis=1), best_mse=singles.min(axis=1))
+    tables = {"intervals": intervals, "flexible": flexible, "bands": bands, "widths": widths}
+    return tables | {"times": times, "ensemble": ensemble}, {
+        "92% of intervals covering": intervals["covers"].min() >= 0.92,
+        "ordinary intervals at most 10% wider": intervals["wider"].max() <= 1.1,
+        "90% of bands covering": bands["covers"].min() >= 0.9,
+        "92% of group intervals covering": bands["groups"].min() >= 0.92,
+        "bands at most 1.3 times pynpiv's": widths.eval("ours <= 1.3 * theirs").all(),
+        "the ensemble at 0.035 on Demands": ensemble["mse_in"].iloc[:2].max() <= 0.035,
+    }
+
+
+def _commonest(values: pd.Series) -> Any:
+    return values.mode()[0]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=200, help="the most for any one design")
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--page", type=Path, default=ROOT / "docs" / "calibration.md")
+    options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.draws)
+
+    tables: Tables = {}
+    targets: Targets = {}
+    for part in (with_instruments, without_instruments):
+        found, met = part(seeds, options.jobs)
+        tables, targets = tables | found, targets | met
+    options.page.write_text(render("calibration.md", **tables, seeds=seeds), "utf-8")
+    print(f"Wrote {options.page}")
     if missed := [name for name, met in targets.items() if not met]:
         sys.exit(f"Missed: {'; '.join(missed)}.")
 

@@ -203,7 +203,7 @@ def test_settings_complete_in_the_shell():
     ("arguments", "count"),
     [
         (["-m", "+experiment=table1,table2", "backbone=dfiv", "generator=viv,giv"], 40),
-        (["+experiment=table2", "generator=viv", "seed=4"], 9),
+        (["+experiment=table2", "generator=viv", "seed=4"], 10),
         (["+experiment=authors_networks", "dataset=twins", "backbone=agmm"], 16),
         (["+experiment=planted", "generator=viv"], 100),
     ],

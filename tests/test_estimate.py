@@ -63,7 +63,7 @@ def test_published_2sls_results(source, outcome, treatment, instruments, covaria
         expected, abs=1e-6
     )
     assert result.rows_used + result.rows_dropped == len(table)
-    assert result.verdict == "supported"
+    assert result.verdict == ("unidentified" if source is card else "supported")  # F is under 23.1
     assert result.interval[0] < result.effect < result.interval[1]
 
 

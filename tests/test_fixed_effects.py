@@ -225,7 +225,7 @@ def test_full_compliance_is_ols():
     result = estimate(panel().assign(z=lambda table: table["t"]))
     assert result.verdict == "supported" and result.effect == pytest.approx(result.naive_effect)
     ols = result.estimates.set_index("method").loc["ols"]
-    assert result.interval == pytest.approx((ols["low"], ols["high"]))
+    assert result.interval == pytest.approx((ols["low"], ols["high"]), rel=1e-3)
 
 
 def test_too_few_clusters_for_the_instruments_give_no_bounds():

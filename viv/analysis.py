@@ -1,7 +1,7 @@
 """From a prepared table to a result: estimate, decide, and put the findings together."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,10 @@ import pandas as pd
 from viv.backbones.base import Backbone
 from viv.data.sample import Array
 from viv.errors import InputError
-from viv.estimators.base import REHEARSAL_COLUMNS, Estimate
+from viv.estimators.base import REHEARSAL_COLUMNS, Estimate, Verdict
+from viv.estimators.curve.pilot import instrument_index
+from viv.estimators.instrumented import with_instruments
 from viv.estimators.ols import OLS
-from viv.estimators.two_stage import TwoStage
 from viv.estimators.verdict import consulted, decide
 from viv.generators.base import Generator
 from viv.generators.identified import IdentifiedGenerator
@@ -20,11 +21,20 @@ from viv.results.response import Response
 from viv.results.result import Result
 from viv.stats.linear import EVERYTHING, LinearModel
 from viv.stats.robustness import Robustness, strength_by_omission, strengths
+from viv.stats.selection import Projection
 from viv.tables.preparing import Table
 from viv.tables.roles import Roles
 
-# The estimates, and the instrument for a backbone: None if there is no answer to stand on.
-Identification = tuple[list[Estimate], Array | None]
+
+@dataclass(frozen=True)
+class Identification:
+    """Every estimate, the one that settles the verdict, and the instrument for a backbone. That
+    is None if there is no answer to stand on."""
+
+    estimates: list[Estimate]
+    deciding: Estimate
+    verdict: Verdict
+    z: Array | None
 
 
 def require_suitable(generator: Generator, roles: Roles) -> None:
@@ -39,17 +49,24 @@ def require_suitable(generator: Generator, roles: Roles) -> None:
 def identify(table: Table, generator: Generator) -> Identification:
     problem = table.problem
     if table.roles.instruments:
-        return [TwoStage().fit(problem).estimate_], problem.sample.z
+        estimates, headline = with_instruments(problem, generator.seed)
+        z = problem.sample.z
+        if headline.method == "jackknife":  # a backbone would be biased as 2SLS is
+            z = instrument_index(problem.sample, Projection(problem.sample.x, problem.sampling))[
+                :, None
+            ]
+        return Identification(estimates, headline, headline.verdict, z)
     if not isinstance(generator, IdentifiedGenerator):
         return _unverified(table, generator)
-    answered = generator.solve(problem).answer_.status == "supported"
-    return generator.estimates_, generator.instrument(problem) if answered else None
+    verdict, deciding = decide(generator.solve(problem).estimates_)
+    generated = generator.instrument(problem) if verdict == "supported" else None
+    return Identification(generator.estimates_, deciding, verdict, generated)
 
 
 def conclude(table: Table, found: Identification, backbone: Callable[[], Backbone]) -> Result:
-    (tried, z), instrumented = found, bool(table.roles.instruments)
-    verdict, deciding = decide(tried)
-    response = Response(table, backbone, z, correct=verdict != "unverified")
+    tried, deciding, verdict, z = found.estimates, found.deciding, found.verdict, found.z
+    instrumented = bool(table.roles.instruments)
+    response = Response(table, backbone, z, deciding)
     if verdict == "unverified":
         deciding = replace(deciding, effect=response.mean_slope())
         tried = [deciding]
@@ -94,7 +111,7 @@ def _unverified(table: Table, generator: Generator) -> Identification:
         effect=np.nan,
         interval=EVERYTHING,
     )
-    return [estimate], z
+    return Identification([estimate], estimate, "unverified", z)
 
 
 def _robustness(table: Table) -> Robustness:

@@ -4,6 +4,7 @@ from .deepgmm import DeepGMM
 from .deepiv import DeepIV
 from .dfiv import DFIV
 from .dualiv import DualIV
+from .ensemble import Ensemble
 from .kerneliv import KernelIV
 from .linear2sls import Linear2SLS
 from .nn2sls import NN2SLS
@@ -18,6 +19,7 @@ __all__ = [
     "DeepGMM",
     "DeepIV",
     "DualIV",
+    "Ensemble",
     "KernelIV",
     "Linear2SLS",
     "OneSIV",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from viv.reporting.tables import PAPER_GENERATORS, paper_figures, printed_figures
+from viv.reporting.tables import BACKBONES, PAPER_GENERATORS, paper_figures, printed_figures
 
 BASELINES = [name for name in PAPER_GENERATORS if name not in ("viv", "trueiv")]
 
@@ -101,8 +101,10 @@ def claims(results: pd.DataFrame) -> list[Claim]:
 
 
 def _means(runs: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Without DualIV, which by default repeats KernelIV."""
-    return runs[runs["backbone"] != "dualiv"].pivot_table(metric, "generator", "backbone")
+    """For the paper's backbones but DualIV, which by default repeats KernelIV."""
+    return runs[runs["backbone"].isin(set(BACKBONES) - {"dualiv"})].pivot_table(
+        metric, "generator", "backbone"
+    )
 
 
 def _geometric(values: Any) -> float:

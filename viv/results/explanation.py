@@ -20,6 +20,11 @@ ADVICE: dict[Cause, str] = {
     "misfit": _RESTS,
     "rehearsal": _RESTS,
 }
+INSTEAD_OF_2SLS = {
+    "jackknife": "So many instruments bias 2SLS towards OLS, so this is the jackknife estimate. ",
+    "flexible": "The instruments and the outcome both bend in the covariates, which biases 2SLS, "
+    "so this estimate learns those bends. ",
+}
 
 
 def explain(headline: Estimate | None, tried: Sequence[Estimate], instrumented: bool) -> str:
@@ -30,11 +35,11 @@ def explain(headline: Estimate | None, tried: Sequence[Estimate], instrumented: 
         advice = ADVICE[list(failures.values())[-1].cause]
         return " ".join(["No effect can be given.", *reasons, f"What would help: {advice}."])
     if headline.failure:
-        return headline.failure.meaning
+        return INSTEAD_OF_2SLS.get(headline.method, "") + headline.failure.meaning
     if instrumented:
         return (
-            "No check speaks against the instruments. That they affect the outcome only through "
-            "the treatment remains an assumption."
+            f"{INSTEAD_OF_2SLS.get(headline.method, '')}No check speaks against the instruments. "
+            "That they affect the outcome only through the treatment remains an assumption."
         )
     if headline.status == "unverified":
         return (

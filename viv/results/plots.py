@@ -21,15 +21,15 @@ def dose_plot(curve: pd.DataFrame, treatment: str, outcome: str) -> bytes:
         color=COLOURS["naive"],
         label="association (no instrument)",
     )
+    colour, bounded = COLOURS["structural"], np.isfinite(curve["low"]).all()
     if curve["outcome"].notna().any():
-        axes.plot(
-            curve["treatment"],
-            curve["outcome"],
-            marker=marker,
-            color=COLOURS["structural"],
-            lw=2,
-            label="with the instrument",
-        )
+        label = "with the instrument" if bounded else "with the instrument, not to be relied on"
+        points, line = (curve["treatment"], curve["outcome"]), "-" if bounded else ":"
+        axes.plot(*points, label=label, marker=marker, color=colour, ls=line, lw=2)
+    if bounded:
+        band = curve["treatment"], curve["low"], curve["high"]
+        draw = axes.vlines if marker else axes.fill_between
+        draw(*band, color=colour, alpha=0.25, lw=8 if marker else 0, label="95% band")
     axes.legend(frameon=False)
     return png(figure)
 

@@ -8,11 +8,13 @@ import pandas as pd
 
 from viv.data.sample import Array
 from viv.estimators.base import Verdict
+from viv.fitting import one_blas_thread
 from viv.results.response import Response
 from viv.results.summary import Summary, page, summarize
 from viv.stats.linear import Interval
 from viv.stats.robustness import COLUMNS, Robustness
 from viv.storage import PathLike, Storable, replacing
+from viv.tables.files import tidy_name
 from viv.tables.reading import Reading, Source
 from viv.tables.roles import Roles
 
@@ -22,11 +24,11 @@ class Result(Storable, tag="result"):
     """What `viv.estimate` returns, all in the user's units.
 
     effect: the average change in the outcome per unit of treatment; with instruments, the
-        2SLS coefficient. NaN where an identified generator has no supported answer.
+        coefficient of `method`. NaN where an identified generator has no supported answer.
     interval: 95% bounds, possibly infinite.
     naive_effect: OLS with the same covariates, fixed effects and weights.
-    method: `2sls`, or the generator that gave the answer, or `none`.
-    standard_error, robust_set: of 2SLS with the user's instruments; else NaN and empty.
+    method: `2sls`, `jackknife` or `flexible`, or the generator that gave the answer, or `none`.
+    standard_error, robust_set: of that method, with the user's instruments; else NaN and empty.
     estimates: method, assumes, effect, low, high and status, for each method that applies.
     coefficients: equation, term, estimate, error and p_value.
     checks: method, check, statistic, p_value, passed and meaning.
@@ -80,8 +82,17 @@ class Result(Storable, tag="result"):
 
     @property
     def dose_response(self) -> pd.DataFrame:
-        """The mean outcome at each treatment, with the instrument and naively."""
-        return self.response.curve
+        """The mean outcome at each treatment, with the instrument and naively. `low` and `high`
+        hold the whole true curve with 95% confidence. Without a supported answer they are
+        infinite."""
+        with one_blas_thread():
+            return self.response.curve
+
+    def effects(self, by: str) -> pd.DataFrame:
+        """The average effect in each `group` of a covariate, with its 95% `low` and `high`. A
+        number with over ten values is cut in quartiles."""
+        with one_blas_thread():
+            return self.response.effects(tidy_name(by))
 
     @property
     def backbone_name(self) -> str:

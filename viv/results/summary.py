@@ -67,7 +67,7 @@ def _parts(result: "Result") -> dict[str, Any]:
         "facts": _facts(result),
         "paragraphs": paragraphs,
         "estimates": []
-        if roles.instruments
+        if result.method == "2sls"
         else list(map(_estimate, result.estimates.itertuples())),
         "checks": list(map(_check, checks.to_dict("records"))),
     }

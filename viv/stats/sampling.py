@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from viv.data.sample import Array
-from viv.stats.absorbing import absorbed_parameters, demean
+from viv.stats.absorbing import absorbed_parameters, demean, indicators, levels
 from viv.stats.covariance import Classical, Clustered, Covariance, Robust
 
 Errors = Literal["robust", "classical"]
+# A subset takes whole groups if they would otherwise keep fewer rows than this.
+WHOLE_BELOW = 20
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,35 @@ class Sampling:
             return Clustered(self.rows, absorbed, self.clusters)
         return (Robust if self.errors == "robust" else Classical)(self.rows, absorbed)
 
+    @cached_property
+    def units(self) -> Array:
+        """The grouping into independent units: the fewer clusters, or else single rows."""
+        return min(self.clusters, key=levels, default=np.arange(self.rows))
+
+    @property
+    def unit_count(self) -> int:
+        return levels(self.units)
+
+    def totals(self, values: Array) -> Array:
+        """The sum over each unit's rows."""
+        return self._members @ values if self.clusters else values
+
+    @cached_property
+    def _members(self) -> Any:
+        return indicators(self.units).T
+
+    def subset(self, limit: int) -> Array | slice:
+        """About `limit` rows, the same each time. Small fixed-effect groups stay whole."""
+        if self.rows <= limit:
+            return slice(None)
+        finest = max(self.groups, key=levels, default=np.arange(self.rows))
+        if levels(finest) * WHOLE_BELOW < limit:
+            finest = np.arange(self.rows)
+        taken = np.random.default_rng(0).random(levels(finest)) < limit / self.rows
+        return np.flatnonzero(taken[finest])
+
     def mean(self, values: Array) -> Array:
-        return np.average(values, axis=0, weights=self.weights)
+        return values.mean(axis=0) if self.weights is None else self.weights @ values / self.rows
 
     def weighted(self, columns: Array) -> Array:
         """Columns on which plain least squares is weighted least squares."""

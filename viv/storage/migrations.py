@@ -157,7 +157,8 @@ def _result_1(fields: Fields) -> Fields:
     reading = {name: roles.pop(name) for name in ("decimal", "encoding", "sheet")}
     roles |= {"absorb": (), "weights": None}
     roles["cluster"] = () if roles["cluster"] is None else (roles["cluster"],)
-    response = {"model": fields["response"], "curve": fields.pop("dose_response")}
+    curve = fields.pop("dose_response").assign(low=-np.inf, high=np.inf)
+    response = {"model": fields["response"], "curve": curve, "groups": {}}
     dropped = fields.pop("rows_dropped")
     headline = fields["method"], "", fields["effect"], *fields["interval"], fields["verdict"]
     return fields | {

@@ -63,7 +63,7 @@ def prepare(source: Source, roles: Roles, reading: Reading, errors: Errors = "ro
     sampling = _sampling(kept, roles, absorb, errors)
     columns = sample.x.shape[1] + sample.z.shape[1] + 2
     rows.require(2 * columns + absorbed_parameters(sampling.groups))
-    problem = pose(sample, sampling, encoders, roles.covariates)
+    problem = pose(sample, sampling, encoders, roles.covariates, kept.index.to_numpy())
     absorbed = {name: pd.unique(labels(kept[name])).tolist() for name in absorb}
     return Table(roles, reading, problem, kept, rows.total, rows.dropped, absorbed)
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from viv.data.sample import Sample
+from viv.data.sample import Array, Sample
 from viv.errors import InputError
 from viv.stats.linear import LinearModel
 from viv.stats.sampling import Sampling
@@ -25,6 +25,7 @@ class Problem:
     covariates: the user's covariates in the user's order, absorbed ones included.
     redundant: why each column that was left out adds nothing.
     linear: the linear model of all this.
+    row_numbers: each row's place among the user's data rows, from 1.
     """
 
     sample: Sample
@@ -33,6 +34,7 @@ class Problem:
     covariates: tuple[str, ...]
     redundant: dict[str, str]
     linear: LinearModel
+    row_numbers: Array
     _memory: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
@@ -59,6 +61,7 @@ def pose(
     sampling: Sampling,
     encoders: Encoders,
     covariates: tuple[str, ...] | None = None,
+    positions: Array | None = None,
 ) -> Problem:
     """Leave out what is redundant, here and in the encoders, and refuse what has no answer."""
     linear = LinearModel(sample, sampling)
@@ -73,4 +76,5 @@ def pose(
         encoders.x.drop(~linear.kept_x)
         encoders.z.drop(~linear.kept_z)
     names = tuple(encoders.x.spans) if covariates is None else covariates
-    return Problem(sample, sampling, encoders, names, redundant, linear)
+    numbers = 1 + (np.arange(len(sample)) if positions is None else positions)
+    return Problem(sample, sampling, encoders, names, redundant, linear, numbers)

@@ -11,10 +11,10 @@ from viv.data.sample import Array, Sample, zscore
 from viv.errors import InputError, unknown
 from viv.estimators.base import Check
 from viv.estimators.generating import GeneratingEstimator
+from viv.estimators.instrument_checks import MIN_CLUSTERS, enough_clusters
 from viv.estimators.lewbel import checks
 from viv.estimators.summaries import TAIL, Summaries, Summarizer, Summarizing
 from viv.estimators.trace import margins_moved, trace
-from viv.estimators.two_stage import enough_clusters
 from viv.settings import Count
 from viv.stats.instruments import InstrumentTests
 from viv.stats.least_squares import least_squares, residualize, with_intercept
@@ -80,12 +80,13 @@ class LewbelEstimator(LewbelSettings, GeneratingEstimator, tag="estimator/lewbel
         self._fit_instrument(r, y - self.effect_ * r, summaries)
 
         own = _moments(r, y, drivers, sampling)
-        pieces = own.robust_set(1 - 2 * TAIL if learned else 0.95)
+        pieces = own.robust_set(level=1 - 2 * TAIL if learned else 0.95)
         interval = hull((self.effect_, self.effect_), *(pieces or [own.model.two_stage.interval]))
         moved = margins_moved(self.effect_, interval, model.ols.effect)
         found = [
             *self.requirements(problem),
-            *enough_clusters(own.model),
+            # The covariance has two rows for each instrument, and needs more clusters than that.
+            *enough_clusters(own.model, max(MIN_CLUSTERS, 2 * own.count + 1)),
             checks.strength(own, r, drivers),
             *self._assumption_checks(r, y, drivers, summaries, sampling),
             trace(moved, checks.MIN_TRACE),
