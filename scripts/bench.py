@@ -72,7 +72,7 @@ def demands(scratch: Path) -> Rows:
             row["speedup"] = AUTHORS[name] * slowdown() / row["cpu"]
             row["met"] = row["speedup"] >= (5 if name == "VIV" else 20)
         elif name == "Structural":
-            row["met"] = row["cpu"] <= 4
+            row["met"] = row["cpu"] <= 10  # with its rehearsals and other seeds
         yield row | (peer(name, rows) if name in MODELS else {})
 
 

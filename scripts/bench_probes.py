@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import viv
@@ -77,7 +78,11 @@ def viv_loss(settings: dict[str, Any], benchmark: Benchmark, seed: int) -> Measu
     model, cost = timed(
         lambda: generators.VIV(**settings, seed=seed).fit(sample.y, sample.t, x=sample.x)
     )
-    return cost | {"validation_loss": min(value for _, value in model.curves_["viv/val_loss"])}
+    # Without the adversarial term, which the paper and the authors' code measure differently.
+    total, game = (
+        np.array(model.curves_[f"viv/val_{key}"])[:, 1] for key in ("loss", "adversarial")
+    )
+    return cost | {"validation_loss": float(np.min(total - model.adversarial_weight * game))}
 
 
 def table(rows: int, covariates: int) -> pd.DataFrame:

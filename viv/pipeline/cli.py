@@ -13,11 +13,13 @@ from omegaconf import DictConfig
 
 from viv.pipeline.defaults import CONF, PACKAGE, register_resolver
 from viv.pipeline.jobs import job_of
+from viv.pipeline.startup import import_libraries
 from viv.pipeline.sweeper import reporting_errors
 
 
 def task(config: DictConfig) -> float | None:
     """One Hydra job: a single run, a trial of a search, or a cluster task's share of a sweep."""
+    import_libraries()
     from viv.pipeline import app, cluster
 
     register_resolver()  # a launcher may have started a new process

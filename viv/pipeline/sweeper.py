@@ -15,6 +15,7 @@ from omegaconf import DictConfig
 
 from viv.errors import InputError
 from viv.pipeline.jobs import Job, jobs_over_seeds
+from viv.pipeline.startup import import_libraries
 
 
 @contextmanager
@@ -49,6 +50,7 @@ class CellSweeper(Sweeper):
         hydra = self.master.hydra
         with reporting_errors():
             jobs = list(self._jobs(self._parse(arguments), with_grid=True))
+            import_libraries()
             from viv.pipeline import app, cluster
 
             assert self.launcher is not None
