@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from viv import InputError
-from viv.tables import files
+from viv.tables import files, headers
 from viv.tables.reading import Reading
 from viv.tables.roles import Roles
 from viv.tables.values import interpret
@@ -35,7 +35,10 @@ TEXTS = {
     "capitals in the header": lambda table: csv(table.rename(columns=str.upper)),
     "CRLF": lambda table: csv(table, lineterminator="\r\n"),
     "title": lambda table: "Sales, by price\n\nExported today;;\n" + csv(table),
-    "blank rows": lambda table: csv(table).replace("\n", "\n\n,,,,,,\n  \n", 5),
+    "blank rows below": lambda table: csv(table) + "\n,,,,,,\n  \n",
+    "notes with commas": lambda table: csv(table) + "Source: shop, 2020\n* in euros,,,,,,\nEND",
+    "line breaks in a cell": lambda table: csv(table.assign(note="one, two\nthree")),
+    "money": lambda table: csv(table.assign(sales=table["sales"].map("${:,.2f}".format))),
     "note below": lambda table: csv(table) + "\nSource: shop\n",
     "spaces": lambda table: csv(table).replace(",", ", "),
     "spaces before quotes": lambda table: csv(table, quoting=2).replace(",", ", "),
@@ -59,7 +62,7 @@ def test_other_formats(sales, tmp_path, suffix):
     writers = {
         "parquet": labelled.to_parquet,
         "xlsx": lambda path: sales.to_excel(path, startrow=3),
-        "dta": labelled.to_stata,
+        "dta": sales.to_stata,
     }
     writers[suffix](path)
     pd.testing.assert_frame_equal(read(path), read(sales), check_exact=True)
@@ -138,6 +141,6 @@ def test_too_many_rows_are_refused_before_parsing(tmp_path, monkeypatch, suffix)
     getattr(table, "to_stata" if suffix == "dta" else f"to_{suffix}")(
         path := tmp_path / f"a.{suffix}"
     )
-    monkeypatch.setattr(files, "MAX_ROWS", 20)
+    monkeypatch.setattr(headers, "MAX_ROWS", 20)
     with pytest.raises(InputError, match="more than 20 rows"):
         files.read_file(path, ["sales", "price"], "utf-8", None)

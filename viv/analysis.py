@@ -89,6 +89,7 @@ def conclude(table: Table, found: Identification, backbone: Callable[[], Backbon
         sensitivity=ols.sensitivity,
         instrument=None if z is None or instrumented else _aligned(z, table),
         absorbed={name: len(levels) for name, levels in table.absorbed.items()},
+        columns=table.columns,
         rows_used=len(table.rows),
         dropped_rows=table.dropped,
         dropped_columns=table.problem.redundant,

@@ -45,7 +45,8 @@ def estimate(
 ) -> Result:
     """Estimate the effect of `treatment` on `outcome`, and say whether to believe it.
 
-    table: a DataFrame, or the path of a CSV, TSV, Parquet, Excel or Stata file.
+    table: a pandas, polars or pyarrow table, or the path of a CSV, Excel, Parquet, Feather, Stata
+        or SPSS file.
     instruments: with them the answer is 2SLS; without, `generator` makes one.
     absorb: columns whose every value gets a fixed effect. Rows alone in a group are dropped.
     weights: a column of sampling or analytic weights.
@@ -54,7 +55,7 @@ def estimate(
     generator, backbone: a name, which gets `seed`, or an estimator, which is copied. The
         backbone gives the dose-response curve and `predict`, and is fitted when they need it.
     errors: `robust` or `classical`, where there are no clusters.
-    reading: `decimal`, `encoding` or `sheet`, for a file.
+    reading: `missing`, the codes for a missing value; `decimal`, `encoding` or `sheet`.
     """
     roles = Roles.checked(
         {"outcome": outcome, "treatment": treatment, "covariates": covariates}

@@ -2,6 +2,7 @@ _target_: viv.evaluation.planted.Planted
 decimal: ${default:decimal}
 encoding: ${default:encoding}
 sheet: ${default:sheet}
+missing: ${default:missing}
 case: ${default:case}
 varying: ${default:varying}
 path: ${default:path}

@@ -14,5 +14,6 @@ categorical: ${default:categorical}
 decimal: ${default:decimal}
 encoding: ${default:encoding}
 sheet: ${default:sheet}
+missing: ${default:missing}
 errors: ${default:errors}
 upload: ${default:upload}

@@ -27,6 +27,7 @@ class OutcomeModel(Storable, tag="outcome model"):
     and is near zero where the backbone is already right.
 
     group_effects: for each absorbed column, the effect of each level.
+    unused: for each covariate, the labels that occurred only in dropped rows.
     """
 
     backbone: Backbone
@@ -34,6 +35,7 @@ class OutcomeModel(Storable, tag="outcome model"):
     intercept: float
     slopes: Array
     group_effects: dict[str, dict[str, float]]
+    unused: dict[str, list[str]]
 
     @classmethod
     def fit(cls, backbone: Backbone, table: Table, z: Array, correct: bool) -> Self:
@@ -54,7 +56,7 @@ class OutcomeModel(Storable, tag="outcome model"):
         residual -= tx @ slopes
         intercept = float(sampling.mean(residual)) if correct or sampling.groups else 0.0
         effects = _group_effects(table, residual - intercept)
-        return cls(backbone, problem.encoders.x, intercept, slopes, effects)
+        return cls(backbone, problem.encoders.x, intercept, slopes, effects, table.unused)
 
     def at(self, t: Array, x: Array) -> Array:
         """The outcome at scaled covariates, in an average group."""
@@ -62,8 +64,9 @@ class OutcomeModel(Storable, tag="outcome model"):
         return flexible + self.intercept + np.column_stack([t, x]) @ self.slopes
 
     def predict(self, t: pd.Series, rows: pd.DataFrame) -> Array:
-        """NaN for a row whose group has no fixed effect, being new or a singleton."""
-        outcome = np.zeros(len(rows))
+        """NaN for a row with a gap or an unused label, or whose group has no fixed effect, being
+        new or a singleton."""
+        outcome = np.where((rows.isna() | rows.isin(self.unused)).any(axis=1), np.nan, 0.0)
         for name, effects in self.group_effects.items():
             outcome += labels(rows[name]).astype(object).map(effects).to_numpy(float)
         known = ~np.isnan(outcome)

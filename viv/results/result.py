@@ -14,7 +14,7 @@ from viv.results.summary import Summary, page, summarize
 from viv.stats.linear import Interval
 from viv.stats.robustness import COLUMNS, Robustness
 from viv.storage import PathLike, Storable, replacing
-from viv.tables.files import tidy_name
+from viv.tables.headers import tidy_name
 from viv.tables.reading import Reading, Source
 from viv.tables.roles import Roles
 
@@ -38,6 +38,7 @@ class Result(Storable, tag="result"):
     sensitivity: OLS less its bias at each assumed correlation with the confounder.
     instrument: the generated instruments, one row for each input row, NaN where it was dropped.
     absorbed: the number of levels of each column with fixed effects.
+    columns: each `column`, what it was `read_as`, and the rows in which it is `missing`.
     dropped_rows, dropped_columns: the rows left out for each reason, and each column's reason.
     """
 
@@ -57,6 +58,7 @@ class Result(Storable, tag="result"):
     sensitivity: pd.DataFrame
     instrument: Array | None
     absorbed: dict[str, int]
+    columns: pd.DataFrame
     rows_used: int
     dropped_rows: dict[str, int]
     dropped_columns: dict[str, str]
@@ -107,7 +109,8 @@ class Result(Storable, tag="result"):
             draft.write_text(page(self), "utf-8")
 
     def predict(self, table: Source) -> Array:
-        """The expected outcome of each row if its treatment were set to the value in the row."""
+        """The expected outcome of each row if its treatment were set to the value in the row.
+        A row with a gap gets NaN."""
         if self.method == "none":
             warnings.warn(
                 f"The verdict is {self.verdict}: these predictions are associations, not effects.",

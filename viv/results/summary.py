@@ -4,6 +4,7 @@ import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from viv.reporting.pages import render
 from viv.results.explanation import robustness_in_words
@@ -91,12 +92,21 @@ def _facts(result: "Result") -> dict[str, str]:
         "Fixed effects": [f"{name} ({count:,})" for name, count in result.absorbed.items()],
         "Weights": [roles.weights] if roles.weights else [],
         "Errors": [f"clustered by {' and '.join(roles.cluster)}"] if roles.cluster else [],
+        "Read as": _readings(result.columns),
+        "Gaps": [
+            f"{row.column} ({row.missing:,})" for row in result.columns.itertuples() if row.missing
+        ],
         "Left out": [f"{name} ({why})" for name, why in result.dropped_columns.items()],
     }
     facts |= {label: ", ".join(names) for label, names in lists.items() if names}
     dropped = [f"{count:,} dropped for {why}" for why, count in result.dropped_rows.items()]
     facts["Rows"] = ", ".join([f"{result.rows_used:,} used", *(dropped or ["0 dropped"])])
     return facts
+
+
+def _readings(columns: pd.DataFrame) -> list[str]:
+    by_kind = columns.groupby("read_as", sort=False)["column"]
+    return [f"{kind} ({', '.join(names)})" for kind, names in by_kind]
 
 
 def _estimate(row: Any) -> dict[str, str]:

@@ -148,13 +148,16 @@ def _outcome_model_1(backbone: Record, correction: Record | None) -> Fields:
         "intercept": intercept,
         "slopes": slopes,
         "group_effects": {},
+        "unused": {},
     }
 
 
 def _result_1(fields: Fields) -> Fields:
     """The headline is the one known estimate. Coefficients were not stored, so there are none."""
     roles = dict(fields["roles"].fields)
-    reading = {name: roles.pop(name) for name in ("decimal", "encoding", "sheet")}
+    reading = {name: roles.pop(name) for name in ("decimal", "encoding", "sheet")} | {
+        "missing": None
+    }
     roles |= {"absorb": (), "weights": None}
     roles["cluster"] = () if roles["cluster"] is None else (roles["cluster"],)
     curve = fields.pop("dose_response").assign(low=-np.inf, high=np.inf)
@@ -173,6 +176,7 @@ def _result_1(fields: Fields) -> Fields:
         "rehearsal": pd.DataFrame(columns=["covariate", "share_removed", "low", "high", "result"]),
         "robustness": None,
         "absorbed": {},
+        "columns": pd.DataFrame(columns=["column", "read_as", "missing"]),
         "dropped_columns": {},
         "dropped_rows": {"missing values": dropped} if dropped else {},
     }

@@ -1,41 +1,47 @@
 """Reading a table from a file, as people really save one."""
 
 import csv
+import lzma
 import struct
-import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import islice
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import pandas as pd
 import pyarrow as pa
-from pyarrow import csv as arrow_csv
-from pyarrow import parquet
+from pyarrow import feather, parquet
+from python_calamine import CalamineError
 
-from viv.errors import InputError, unknown
+from viv.errors import InputError
+from viv.tables.delimited import OPENERS, read_delimited
+from viv.tables.headers import require_few_enough, tidy_name
+from viv.tables.workbooks import read_workbook
 
-MAX_ROWS = 10_000_000
-HEADER_SEARCH = 100
-DELIMITERS = ",;\t|"
+TEXT = (".csv", ".tsv", ".tab", ".txt", *OPENERS)
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb")
+DAMAGE = (
+    *(OSError, EOFError, ValueError, LookupError, csv.Error, struct.error),
+    *(BadZipFile, zlib.error, lzma.LZMAError, CalamineError),
+)
 
 
 def read_file(path: Path, wanted: Sequence[str], encoding: str, sheet: str | None) -> pd.DataFrame:
-    """The data rows of the file. The header is the row that holds the most `wanted` names, so
-    a title above it does no harm. Rows that are wholly blank are not data."""
+    """A row for each of the table's, blank ones included. `attrs["spelled"]` marks the formats
+    in which a missing value can only be written as text."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
+    typed = {".parquet": _parquet, ".pq": _parquet, ".feather": _feather, ".arrow": _feather}
+    typed |= {".dta": _stata, ".sav": _spss, ".zsav": _spss}
+    suffix = path.suffix.lower()
     try:
-        match path.suffix.lower():
-            case ".csv" | ".tsv" | ".tab" | ".txt":
-                return _delimited(path, wanted, encoding)
-            case ".xlsx" | ".xlsm":
-                return _excel(path, wanted, sheet)
-            case ".parquet" | ".pq":
-                return _parquet(path, wanted)
-            case ".dta":
-                return _stata(path)
+        if suffix in TEXT:
+            return read_delimited(path, wanted, encoding)
+        if suffix in WORKBOOKS:
+            return read_workbook(path, wanted, sheet)
+        if suffix in typed:
+            return typed[suffix](path, wanted)
     except InputError:
         raise
     except UnicodeError:
@@ -43,118 +49,60 @@ def read_file(path: Path, wanted: Sequence[str], encoding: str, sheet: str | Non
             f"{path} is not {encoding} text. Save it as UTF-8, or set encoding, for instance to "
             "cp1252 or utf-16."
         ) from None
-    except (OSError, ValueError, LookupError, BadZipFile, csv.Error, struct.error) as error:
+    except DAMAGE as error:
         raise InputError(f"{path} cannot be read: {error}") from None
-    raise InputError(f"{path} has an unknown type. Use .csv, .tsv, .txt, .parquet, .xlsx or .dta.")
+    known = ", ".join([*TEXT, *WORKBOOKS, *typed])
+    raise InputError(f"{path} has an unknown type. Use one of {known}.")
 
 
-def tidy_name(name: Any) -> str:
-    """Names match whatever their spacing, and however their accents are encoded."""
-    return " ".join(unicodedata.normalize("NFC", str(name)).split())
-
-
-def require_few_enough(rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(
-            f"The table has more than {MAX_ROWS:,} rows, which is the limit. Use a sample of it."
-        )
-
-
-def _matches(cells: Iterable[Any], wanted: Sequence[str]) -> tuple[int, int]:
-    """Ranks a row as the header. The second number lets a misspelt name get a suggestion."""
-    names = [tidy_name(cell) for cell in cells if not pd.isna(cell)]
-    found = {name.casefold() for name in names}
-    return sum(name.casefold() in found for name in wanted), sum(
-        bool(name) and name[0].isalpha() for name in names
-    )
-
-
-def _delimited(path: Path, wanted: Sequence[str], encoding: str) -> pd.DataFrame:
-    with path.open(encoding=encoding) as file:
-        lines = [line.lstrip("\ufeff") for line in islice(file, HEADER_SEARCH)]
-    if not any(line.strip() for line in lines):
-        raise InputError(f"{path} is empty.")
-    options = [
-        (next(csv.reader([line], delimiter=mark, skipinitialspace=True), []), skip, mark)
-        for skip, line in enumerate(lines)
-        for mark in DELIMITERS
+def from_arrow(source: Any, wanted: Sequence[str]) -> pd.DataFrame:
+    """From pyarrow, polars or any table that speaks Arrow. Integers stay exact beside a gap."""
+    table = pa.table(source)
+    require_few_enough(table.num_rows)
+    if used := _used(table.column_names, wanted):
+        table = table.select(used)
+    exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    columns = [
+        each.cast(pa.large_string()) if "string" in str(each.type) else each
+        for each in table.columns
     ]
-    header, skip, mark = max(options, key=lambda option: _matches(option[0], wanted))
-    if path.stat().st_size > 2 * MAX_ROWS:
-        with path.open("rb") as raw:
-            breaks = -skip - 1
-            while block := raw.read(1 << 24):
-                require_few_enough(breaks := breaks + block.count(b"\n"))
-
-    def judge(row: Any) -> str:
-        """A line without a delimiter is a note or blank. Any other misfit is an error."""
-        return "skip" if row.actual_columns == 1 and not row.text.strip()[:1].isdigit() else "error"
-
-    positions = [str(index) for index in range(len(header))]
-    try:
-        table = arrow_csv.read_csv(
-            path,
-            arrow_csv.ReadOptions(
-                skip_rows=skip + 1, column_names=positions, encoding=encoding, use_threads=False
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=mark, newlines_in_values=True, invalid_row_handler=judge
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
-        )
-    except pa.ArrowInvalid as error:
-        if "invalid UTF8" in str(error):
-            raise UnicodeError from None
-        raise
-    cells = _without_blank_rows(table.to_pandas().set_axis(header, axis=1))
-    cells.attrs["comma_likely"] = mark == ";"
-    return cells
+    return pa.table(columns, table.column_names).to_pandas(types_mapper=exact.get)
 
 
-def _excel(path: Path, wanted: Sequence[str], sheet: str | None) -> pd.DataFrame:
-    with pd.ExcelFile(path, engine="openpyxl") as book:
-        if sheet is not None and sheet not in book.sheet_names:
-            raise unknown("sheet", sheet, book.sheet_names)
-        found = {}
-        for name in book.sheet_names if sheet is None else [sheet]:
-            top = pd.read_excel(book, name, header=None, nrows=HEADER_SEARCH, na_filter=False)
-            ranks = [_matches(row, wanted) for row in top.to_numpy()] or [(0, 0)]
-            found[name] = max(ranks), ranks.index(max(ranks))
-        if len(whole := [name for name, (rank, _) in found.items() if rank[0] == len(wanted)]) > 1:
-            raise InputError(
-                f"The sheets {whole} of {path} all hold these columns. Set sheet to one of them."
-            )
-        best = max(found, key=lambda name: found[name][0])
-        cells = pd.read_excel(
-            book, best, header=None, skiprows=found[best][1], dtype=object, na_filter=False
-        )
-    if cells.empty:
-        raise InputError(f"{path} is empty.")
-    return _without_blank_rows(cells[1:].set_axis(cells.iloc[0].tolist(), axis=1))
+def _used(names: Sequence[str], wanted: Sequence[str]) -> list[str] | None:
+    """None if a name is not found as given, so that all can be searched or suggested."""
+    used = [name for name in names if tidy_name(name) in wanted]
+    return used if len(used) == len(set(used)) == len(wanted) else None
 
 
 def _parquet(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
     with parquet.ParquetFile(path) as file:
         require_few_enough(file.metadata.num_rows)
-        used = [name for name in file.schema_arrow.names if tidy_name(name) in wanted]
-        return file.read(used if len(used) == len(wanted) else None).to_pandas(ignore_metadata=True)
+        return from_arrow(file.read(_used(file.schema_arrow.names, wanted)), wanted)
 
 
-def _stata(path: Path) -> pd.DataFrame:
-    """Value labels become text, so that a lone label among numbers is seen as a stray cell."""
-    with pd.read_stata(path, iterator=True) as reader:
-        reader.variable_labels()
-        require_few_enough(reader._nobs)
-        table = reader.read()
-    return table.astype(dict.fromkeys(table.select_dtypes("category"), object))
+def _feather(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+    return from_arrow(feather.read_table(path), wanted)
 
 
-def _without_blank_rows(table: pd.DataFrame) -> pd.DataFrame:
-    blank = table
-    for index in range(table.shape[1]):
-        blank = blank[blank.iloc[:, index].astype("str").fillna("").str.strip() == ""]
-    return (
-        table.drop(blank.index).reset_index(drop=True)
-        if len(blank)
-        else table.reset_index(drop=True)
-    )
+def _stata(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+    """Numbers are their codes, whatever labels or display formats they carry."""
+    with pd.read_stata(
+        path, convert_dates=False, convert_categoricals=False, iterator=True
+    ) as file:
+        used = _used(list(file.variable_labels()), wanted)
+        require_few_enough(file._nobs)
+        return file.read(columns=used)
+
+
+def _spss(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+    """As for Stata. The codes that the file declares as missing are missing."""
+    import pyreadstat
+
+    try:
+        about = pyreadstat.read_sav(path, metadataonly=True)[1]
+        require_few_enough(about.number_rows or 0)
+        used = _used(about.column_names, wanted)
+        return pyreadstat.read_sav(path, usecols=used, disable_datetime_conversion=True)[0]
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise ValueError(error) from None

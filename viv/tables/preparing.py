@@ -27,6 +27,8 @@ class Table:
     rows: the rows in use, in the user's units, indexed by their position among `total`.
     dropped: how many of the others each reason accounts for.
     absorbed: for each grouping of the problem, its column and the labels of its levels.
+    columns: how each `column` was read, and in how many rows it is `missing`.
+    unused: for each covariate, the labels that occur only in dropped rows.
     """
 
     roles: Roles
@@ -36,6 +38,8 @@ class Table:
     total: int
     dropped: dict[str, int]
     absorbed: dict[str, list[str]]
+    columns: pd.DataFrame
+    unused: dict[str, list[str]]
 
 
 def prepare(source: Source, roles: Roles, reading: Reading, errors: Errors = "robust") -> Table:
@@ -45,7 +49,7 @@ def prepare(source: Source, roles: Roles, reading: Reading, errors: Errors = "ro
             f"errors must be 'robust' or 'classical', not {errors!r}. Set cluster for "
             "clustered errors."
         )
-    rows = _Rows(reading.read(source, roles))
+    rows = _Rows(read := reading.read(source, roles))
     least = MIN_ROWS if roles.instruments else MIN_ROWS_TO_GENERATE
     rows.drop_incomplete()
     if roles.weights:
@@ -65,7 +69,22 @@ def prepare(source: Source, roles: Roles, reading: Reading, errors: Errors = "ro
     rows.require(2 * columns + absorbed_parameters(sampling.groups))
     problem = pose(sample, sampling, encoders, roles.covariates, kept.index.to_numpy())
     absorbed = {name: pd.unique(labels(kept[name])).tolist() for name in absorb}
-    return Table(roles, reading, problem, kept, rows.total, rows.dropped, absorbed)
+    unused = {
+        name: sorted({*read[name].cat.categories} - {*kept[name].unique()})
+        for name in expanded
+        if not _is_number(read[name])
+    }
+    return Table(
+        roles, reading, problem, kept, rows.total, rows.dropped, absorbed, _account(read), unused
+    )
+
+
+def _account(read: pd.DataFrame) -> pd.DataFrame:
+    """A blank row is no column's fault."""
+    gaps, kinds = read.isna(), read.attrs["read_as"]
+    blank = gaps.all(axis=1).sum()
+    rows = [(name, kinds[name], int(gaps[name].sum() - blank)) for name in read]
+    return pd.DataFrame(rows, columns=["column", "read_as", "missing"])
 
 
 class _Rows:
@@ -83,7 +102,9 @@ class _Rows:
         missing = self.kept.isna()
         if self.total and (empty := missing.all()).any():
             raise InputError(f"Column {empty.idxmax()!r} has no values.")
-        self.drop(missing.any(axis=1).to_numpy(), "missing values")
+        blank = missing.all(axis=1).to_numpy()
+        self.drop(blank, "being blank")
+        self.drop(missing.any(axis=1).to_numpy()[~blank], "missing values")
 
     def require(self, least: int) -> None:
         if len(self.kept) < least:

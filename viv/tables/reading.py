@@ -5,34 +5,44 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-import numpy as np
 import pandas as pd
+from pydantic import BeforeValidator
 
 from viv.errors import InputError, unknown
 from viv.settings import Configurable, Text
 from viv.storage import PathLike, Storable
-from viv.tables.files import read_file, require_few_enough, tidy_name
+from viv.tables.files import from_arrow, read_file
+from viv.tables.headers import require_few_enough, tidy_name
+from viv.tables.numerals import Decimal
 from viv.tables.roles import Roles
-from viv.tables.values import Decimal, interpret
+from viv.tables.summary_rows import refuse_summary_rows
+from viv.tables.values import interpret
 
 Source: TypeAlias = pd.DataFrame | PathLike
+
+
+def _as_text(codes: Any) -> Any:
+    listed = [codes] if isinstance(codes, str | int | float) else codes
+    return listed and [str(code).strip().removesuffix(".0") for code in listed]
 
 
 @dataclass(kw_only=True, eq=False)
 class Reading(Configurable, Storable, tag="reading"):
     """For a file whose decimal mark is ambiguous, that is not UTF-8, or that has the columns
-    on several sheets."""
+    on several sheets. `missing` lists the codes for a missing value, in any column."""
 
     decimal: Decimal | None = None
     encoding: Text = "utf-8"
     sheet: Text | None = None
+    missing: Annotated[tuple[str, ...] | None, BeforeValidator(_as_text)] = None
 
     def read(self, source: Source, roles: Roles) -> pd.DataFrame:
         """The columns in use, as numbers and categories, with one row for each data row."""
-        table = self.select(source, roles.columns, roles.numeric, roles.labels)
-        _refuse_totals(table[[roles.outcome, roles.treatment]])
+        cells = self._cells(source, roles.columns)
+        table = self.select(cells, roles.columns, roles.numeric, roles.labels)
+        refuse_summary_rows(table[[roles.outcome, roles.treatment]].select_dtypes(float), cells)
         return table
 
     def select(
@@ -42,12 +52,7 @@ class Reading(Configurable, Storable, tag="reading"):
         numeric: Collection[str],
         categorical: Collection[str],
     ) -> pd.DataFrame:
-        if isinstance(source, str | os.PathLike):
-            source = read_file(Path(source).expanduser(), names, self.encoding, self.sheet)
-        elif not isinstance(source, pd.DataFrame):
-            raise InputError(
-                f"The table must be a pandas DataFrame or a path, not a {type(source).__name__}."
-            )
+        source = self._cells(source, names)
         require_few_enough(len(source))
         present = [tidy_name(name) for name in source.columns]
         recased = {name.casefold(): name for name in names if name not in present}
@@ -65,20 +70,17 @@ class Reading(Configurable, Storable, tag="reading"):
                 )
         table = table[list(names)].reset_index(drop=True)
         coded = [name for name in numeric if table[name].dtype == "category"]
-        return interpret(table.astype(dict.fromkeys(coded, object)), categorical, self.decimal)
+        table = table.astype(dict.fromkeys(coded, object))
+        return interpret(table, categorical, self.decimal, self.missing)
 
-
-def _refuse_totals(table: pd.DataFrame) -> None:
-    """A spreadsheet's closing row of sums would be a huge outlier."""
-    for name, column in table.select_dtypes(float).items():
-        values = column.dropna().to_numpy()
-        if (
-            len(values) > 10
-            and np.isfinite(values).all()
-            and abs(values[-1]) > np.abs(values[:-1]).max()
-            and np.isclose(values[-1], values[:-1].sum(), rtol=1e-4)
-        ):
-            raise InputError(
-                f"The last value of column {name!r} is the sum of the others. Remove the row of "
-                "totals."
-            )
+    def _cells(self, source: Source, names: Sequence[str]) -> pd.DataFrame:
+        if isinstance(source, pd.DataFrame):
+            return source
+        if isinstance(source, str | os.PathLike):
+            return read_file(Path(source).expanduser(), names, self.encoding, self.sheet)
+        if hasattr(source, "__arrow_c_stream__") and not isinstance(source, pd.Series):
+            return from_arrow(source, names)
+        raise InputError(
+            "The table must be a path or a pandas, polars or pyarrow table, not a "
+            f"{type(source).__name__}."
+        )

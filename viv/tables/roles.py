@@ -9,7 +9,7 @@ from pydantic import BeforeValidator
 from viv.errors import InputError, unknown
 from viv.settings import Configurable, Text
 from viv.storage import Storable
-from viv.tables.files import tidy_name
+from viv.tables.headers import tidy_name
 
 
 def _listed(names: Any) -> Any:

@@ -1,124 +1,109 @@
 """What a column of cells holds: numbers, however they are spelled, or categories."""
 
 from collections.abc import Collection
-from typing import Any, Literal
+from numbers import Number
+from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 from pandas.api.types import is_complex_dtype, is_numeric_dtype
 
 from viv.errors import InputError
+from viv.tables.numerals import Decimal, Numerals, sampled
 
-Decimal = Literal[".", ","]
-MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "."]
+MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", ".", "..")
 FLAGS = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
-GROUPERS = {".": "[, '’\u00a0\u202f]", ",": "[. '’\u00a0\u202f]"}
-PATTERNS = {
-    mark: rf"[+-]?(((\d+|[1-9]\d{{0,2}}({grouper}\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
-    r"([eE][+-]?\d+)?|[iI]nf(inity)?)"
-    for mark, grouper in GROUPERS.items()
-}
 
 
 def interpret(
-    table: pd.DataFrame, categorical: Collection[Any] = (), decimal: Decimal | None = None
+    table: pd.DataFrame,
+    categorical: Collection[Any] = (),
+    decimal: Decimal | None = None,
+    missing: Collection[str] | None = None,
 ) -> pd.DataFrame:
-    """Make each column float or category, with NaN for what is missing.
+    """Make each column float or category, with NaN for what is missing. `attrs["read_as"]` of
+    the result says how each was read.
 
-    A column that is mostly numbers must be all numbers. One decimal mark serves the whole
-    table; it is inferred when some cell can be read in only one way.
+    `missing` has the user's codes. The usual ones always count among numbers. Among labels they
+    count only if the user gives none, and the format has no other way to leave a gap.
     """
+    codes = tuple(missing or ())
+    among_labels = MISSING if missing is None and table.attrs.get("spelled") else codes
     columns: dict[Any, pd.Series] = {}
-    spelled: dict[Any, pd.Series] = {}
+    kinds, written = {}, {}
     for name, column in table.items():
         if is_complex_dtype(column):
             raise InputError(f"Column {name!r} holds complex numbers.")
-        if name in categorical or isinstance(column.dtype, pd.CategoricalDtype):
-            columns[name] = labels(column)
-        elif is_numeric_dtype(column := column.infer_objects()):
-            columns[name] = column.astype(float)
-        elif _holds_numbers(text := _flags(_text(column))):
-            spelled[name] = text
-        else:
-            columns[name] = labels(column)
-    mark = decimal or _decimal_mark(spelled, table.attrs.get("comma_likely", False))
-    columns |= {name: _numbers(name, text, mark) for name, text in spelled.items()}
-    return pd.DataFrame({name: columns[name] for name in table}, index=table.index, copy=False)
+        if name not in categorical and not isinstance(column.dtype, pd.CategoricalDtype):
+            columns[name], text = _split(column, (*MISSING, *codes))
+            kinds[name] = "number"
+            if text is None:
+                continue
+            if (flags := _flags(text)) is not None:
+                columns[name], kinds[name] = columns[name].fillna(flags), "yes or no"
+                continue
+            if _holds_numbers(columns[name], text):
+                written[name] = Numerals.of(name, text)
+                continue
+        columns[name], kinds[name] = labels(column, among_labels), "category"
+    marks = {name: each.own_mark() for name, each in written.items()}
+    # A few cells of text among real numbers are more likely slips than evidence of a comma.
+    marks |= {name: None for name in written if columns[name].count() > written[name].bare.count()}
+    usual: Decimal | None = None if table.attrs.get("delimiter") == ";" else "."
+    for name, numerals in written.items():
+        mark = decimal or marks[name] or numerals.mark(set(filter(None, marks.values())), usual)
+        values, kinds[name] = numerals.values(mark)
+        columns[name] = columns[name].fillna(values)
+    if numbers := pd.to_numeric(pd.Series(codes, dtype=object), errors="coerce").dropna().tolist():
+        for name in (name for name, kind in kinds.items() if kind != "category"):
+            columns[name] = columns[name].mask(columns[name].isin(numbers))
+    result = pd.DataFrame(columns, index=table.index, copy=False)
+    result.attrs["read_as"] = kinds
+    return result
 
 
-def labels(column: pd.Series) -> pd.Series:
+def labels(column: pd.Series, missing: Collection[str] = ()) -> pd.Series:
     """Category labels as tidy text, so that 2, 2.0 and ' 2' are one level."""
     codes, levels = pd.factorize(column)
-    text = (
-        _text(pd.Series(levels))
-        .str.normalize("NFC")
-        .str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
-    )
-    tidy = pd.Categorical(text).take(codes, allow_fill=True)
+    text = _text(pd.Series(levels), ()).str.normalize("NFC")
+    text = text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    tidy = pd.Categorical(text.mask(text.isin(missing))).take(codes, allow_fill=True)
     return pd.Series(tidy, index=column.index)
 
 
-def _text(column: pd.Series) -> pd.Series:
+def _split(column: pd.Series, missing: Collection[str]) -> tuple[pd.Series, pd.Series | None]:
+    """The cells that are numbers already, and any others as text."""
+    column = column.infer_objects()
+    if is_numeric_dtype(column):
+        return column.astype(float), None
+    numbers = pd.Series(float("nan"), column.index)
+    if column.dtype == object:
+        typed = column.map(lambda cell: isinstance(cell, Number)).astype(bool)
+        numbers, column = column.where(typed).astype(float), column.mask(typed)
+    text = _text(column, missing)
+    return numbers, text if text.notna().any() else None
+
+
+def _text(column: pd.Series, missing: Collection[str]) -> pd.Series:
     """Cells without padding, and without the quotes that a CSV parser leaves after padding."""
     text = column.astype("str").str.strip()
     if text.str.startswith('"').any():
         text = text.str.replace(r'^"([^"]*)"$', r"\1", regex=True)
-    return text.mask(text.isin(MISSING))
+    return text.mask(text.isin(["", *missing]))
 
 
-def _flags(text: pd.Series) -> pd.Series:
-    """Spell a yes/no column with 1 and 0."""
-    if not text.head(100).dropna().str.lower().isin(FLAGS).all():
-        return text
-    lowered = text.str.lower()
-    return lowered.replace(FLAGS) if lowered.dropna().isin(FLAGS).all() else text
+def _flags(text: pd.Series) -> pd.Series | None:
+    """1 and 0, if the column holds only yes and no."""
+    for cells in (sampled(text), text.dropna()):
+        if not cells.str.lower().isin(FLAGS).all():
+            return None
+    return text.str.lower().map(FLAGS).astype(float)
 
 
-def _holds_numbers(text: pd.Series) -> bool:
-    cells = _spread(text)
-    return (
-        cells.empty
-        or cells.str.fullmatch("|".join(PATTERNS.values()).replace("+-", "+−-")).mean() > 0.5
-    )
-
-
-def _spread(text: pd.Series) -> pd.Series:
-    """A few thousand cells from all over the column."""
-    cells = text.dropna()
-    return cells.iloc[:: max(1, len(cells) // 2000)]
-
-
-def _decimal_mark(spelled: dict[Any, pd.Series], comma_likely: bool) -> Decimal:
-    """1,234 is always in doubt. So is 1.234 where decimal commas are likely, as with semicolons."""
-    votes = {".": 0, ",": 0}
-    doubtful = None
-    for name, text in spelled.items():
-        cells = _spread(text).str.lstrip("−")
-        point, comma = (cells.str.fullmatch(PATTERNS[mark]) for mark in votes)
-        votes["."] += int((point & ~comma).sum())
-        votes[","] += int((comma & ~point).sum())
-        either = cells[point & comma & cells.str.contains("[.,]" if comma_likely else ",")]
-        if len(either):
-            doubtful = name, either.iloc[0]
-    if doubtful and not any(votes.values()):
-        raise InputError(
-            f"Column {doubtful[0]!r} holds {doubtful[1]!r}, where the mark may be for decimals or "
-            "thousands. Set decimal to ',' or '.'."
-        )
-    return "," if votes[","] > votes["."] else "."
-
-
-def _numbers(name: Any, text: pd.Series, mark: Decimal) -> pd.Series:
-    text = text.str.replace("−", "-", regex=False)
-    stray = (text.notna() & ~text.str.fullmatch(PATTERNS[mark])).to_numpy()
-    if stray.any():
-        row = int(stray.argmax())
-        raise InputError(
-            f"Column {name!r} holds numbers with the decimal mark {mark!r}, but data row {row + 1} "
-            f"has {text.iloc[row]!r} ({stray.sum()} such in all). Correct it, or leave the cell "
-            "empty if the value is missing."
-        )
-    plain = text.str.replace(GROUPERS[mark], "", regex=True).str.replace(mark, ".", regex=False)
-    return pd.Series(
-        pa.array(plain).cast(pa.float64()).to_numpy(zero_copy_only=False), index=text.index
+def _holds_numbers(numbers: pd.Series, text: pd.Series) -> bool:
+    """Whether half of the cells are numbers, or half of the different values. So no code for a
+    missing value, however common, turns a column of numbers into a category."""
+    cells = sampled(text.fillna(numbers.dropna().astype("str")) if numbers.notna().any() else text)
+    are_numbers = Numerals.of("", cells).are_numbers()
+    return bool(
+        are_numbers.mean() > 0.5 or are_numbers[~cells.duplicated().to_numpy()].mean() >= 0.5
     )
