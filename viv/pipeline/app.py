@@ -14,6 +14,8 @@ from viv.pipeline import terminal, ui
 from viv.pipeline.cells import Keyed
 from viv.pipeline.cluster import Cluster
 from viv.pipeline.execute import is_done, open_store, run_batch, sharing
+from viv.pipeline.faults import machine_fault
+from viv.pipeline.fingerprints import digest
 from viv.pipeline.jobs import Job
 from viv.pipeline.planning import Options, Plan, keyed, plan
 from viv.pipeline.results import build_report, results_table
@@ -49,6 +51,15 @@ def _exit_on_failure(outcomes: Outcomes) -> None:
 
 
 def _run(found: Plan, cluster: Cluster | None, report: bool) -> Outcomes:
+    try:
+        return _dispatch(found, cluster, report)
+    except Exception as error:
+        if fault := machine_fault(error):
+            raise InputError(fault) from error
+        raise
+
+
+def _dispatch(found: Plan, cluster: Cluster | None, report: bool) -> Outcomes:
     options, cells = found.options, found.cells
     if options.task == "ui":
         ui.serve(open_store(options.folder))
@@ -72,10 +83,14 @@ def _run_benchmarks(
     wanted: list[Keyed], options: Options, cluster: Cluster | None, report: bool
 ) -> Outcomes:
     scope = "" if report else sharing(wanted[0].instrument)
-    redo_before = time.time() if options.redo else 0.0
+    # It marks when a redo of these cells began, until that has ended.
+    redoing = options.folder / "cache" / f"redo-{digest(sorted(each.key for each in wanted))}"
     with ExitStack() as afterwards, pool(1 if cluster else options.workers, len(wanted)) as workers:
         (executor, size), store = workers, open_store(options.folder)
         afterwards.callback(store.close_orphans)  # by then the pool has killed what was running
+        if options.redo and not redoing.exists():
+            redoing.write_text(str(time.time()))
+        redo_before = float(redoing.read_text()) if options.redo else 0.0
         runs = store.runs(scope)
         pending = _pending(wanted, runs, redo_before)
         terminal.say(
@@ -86,6 +101,7 @@ def _run_benchmarks(
             cluster.run(_batches(pending, 1), options.folder, redo_before)
         elif pending:
             _run_locally(_batches(pending, size), executor, options, redo_before)
+    redoing.unlink(missing_ok=True)
     if pending:
         runs = store.runs(scope)
     results = results_table(runs).drop_duplicates("cell")

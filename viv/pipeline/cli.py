@@ -16,6 +16,11 @@ from viv.pipeline.jobs import job_of
 from viv.pipeline.startup import import_libraries
 from viv.pipeline.sweeper import reporting_errors
 
+COLUMN_KEYS = (
+    *("outcome", "treatment", "covariates", "instruments", "hidden"),
+    *("absorb", "weights", "cluster", "categorical", "missing"),
+)
+
 
 def task(config: DictConfig) -> float | None:
     """One Hydra job: a single run, a trial of a search, or a cluster task's share of a sweep."""
@@ -45,14 +50,16 @@ def _relaxed(argument: str) -> str:
 
     A user's config need not list every setting, nor does `trainer`, so an override may have to
     add its key. And Hydra's grammar wants quotes around a path or a column name with an accent
-    or a symbol in it.
+    or a symbol in it. A column's name is never an interpolation.
     """
     keys = r"(?:dataset|generator|backbone|trainer)\.[\w.]+|output_dir"
     if not (match := re.fullmatch(rf"\+?({keys})=(.*)", argument, re.DOTALL)):
         return argument
     key, value = match.groups()
+    if key.removeprefix("dataset.") in COLUMN_KEYS:
+        value = value.replace("${", "\\${")
     try:
-        OverridesParser.create().parse_override(argument)
+        OverridesParser.create().parse_override(f"{key}={value}")
     except HydraException:
         if value.startswith("[") and value.endswith("]"):
             value = f"[{','.join(_quoted(item.strip()) for item in value[1:-1].split(','))}]"

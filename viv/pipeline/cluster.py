@@ -23,7 +23,7 @@ class Cluster:
     def __post_init__(self) -> None:
         if self.max_jobs < 1:
             raise InputError("hydra.sweeper.max_jobs must be at least 1.")
-        uri = os.environ.get("MLFLOW_TRACKING_URI", "sqlite")
+        uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite"
         if "Slurm" in type(self.launcher).__name__ and uri.startswith(("sqlite", "file")):
             raise InputError(
                 "A sweep on Slurm needs an MLflow server, because SQLite is not safe on a shared "

@@ -3,7 +3,7 @@
 import json
 import shutil
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -47,15 +47,20 @@ class Batch:
         if self.made is None:
             with FileLock(self.cached.with_suffix(".lock")):
                 try:
-                    if not self.cached.exists() or self.cached.stat().st_mtime < self.redo_before:
-                        storage.write(vars(self._generate()), self.cached)
-                    self.made = Instrument(**storage.read(self.cached))
+                    self.made = self._from_cache() or self._generate()
                 except Exception as error:
                     self.cached.unlink(missing_ok=True)
                     self.made = error
         if isinstance(self.made, Exception):
             raise self.made
         return self.made
+
+    def _from_cache(self) -> Instrument | None:
+        """None if it is absent, too old or damaged."""
+        with suppress(InputError, FileNotFoundError):
+            if self.cached.stat().st_mtime >= self.redo_before:
+                return Instrument(**storage.read(self.cached))
+        return None
 
     def _generate(self) -> Instrument:
         generator, train = self.cell.generator.build(seed=self.cell.seed), self.data.train
@@ -73,7 +78,9 @@ class Batch:
         if isinstance(generator, IdentifiedGenerator):
             tags["verdict"] = generator.answer_.verdict
         tags |= _save(generator, "generator", self.model, self.data)
-        return Instrument(z, scores | metrics.reference_scores(self.data), generator.curves_, tags)
+        made = Instrument(z, scores | metrics.reference_scores(self.data), generator.curves_, tags)
+        storage.write(vars(made), self.cached)
+        return made
 
 
 @cache

@@ -10,7 +10,9 @@ from mlflow.entities import Run
 
 from viv.pipeline.defaults import CONF, ROLES
 from viv.pipeline.store import Store
+from viv.pipeline.terminal import say
 from viv.reporting.benchmarks import write_report
+from viv.reporting.figures import Series
 
 PARAMS = ["dataset", "generator", "backbone", "seed", "preset"]
 METRICS = [
@@ -79,12 +81,19 @@ def current(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def build_report(store: Store, runs: list[Run]) -> Path:
+    gone = []
+
+    def curves(run_id: str) -> Series | None:
+        if not any(each.path == "curves.json" for each in store.client.list_artifacts(run_id)):
+            gone.append(run_id)
+            return None
+        return json.loads(store.read(run_id, "curves.json"))
+
     with FileLock(store.folder / "cache" / "report.lock"):
-        return write_report(
-            current(results_table(runs)),
-            lambda run_id: json.loads(store.read(run_id, "curves.json")),
-            store.folder / "report",
-        )
+        page = write_report(current(results_table(runs)), curves, store.folder / "report")
+    if gone:
+        say(f"The figures lack {len(gone)} runs whose artifacts are gone. Use redo=true.")
+    return page
 
 
 def _changes(tags: dict[str, str]) -> dict[str, str]:

@@ -7,8 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from mlflow import MlflowClient
 from mlflow.entities import Run
-from mlflow.exceptions import MlflowException
-from sqlalchemy import URL
+from sqlalchemy import URL, NullPool, create_engine, inspect
 
 from viv.errors import InputError
 from viv.pipeline import relocation
@@ -34,15 +33,12 @@ class Store:
         self.artifacts = (
             None if self.uri.startswith(("http", "databricks")) else (folder / "artifacts").as_uri()
         )
-        try:
-            with FileLock(folder / "cache" / "store.lock"):
-                if not given:
-                    _create(folder / "mlflow.db")
-                self.client = MlflowClient(self.uri)
-                self._open_experiment(movable=not given)
-            self.close_orphans()
-        except MlflowException as error:
-            raise InputError(f"The MLflow store cannot be opened: {error.message}") from None
+        with FileLock(folder / "cache" / "store.lock"):
+            if not given:
+                _prepare(folder / "mlflow.db")
+            self.client = MlflowClient(self.uri)
+            self._open_experiment(movable=not given)
+        self.close_orphans()
 
     def runs(self, query: str = "", experiment: str | None = None) -> list[Run]:
         """Those that match one of MLflow's filter strings, newest first."""
@@ -72,6 +68,9 @@ class Store:
                 path.unlink(missing_ok=True)
             except Timeout:
                 continue
+            except BaseException:
+                path.touch()  # releasing the lock may have removed it
+                raise
 
     def read(self, run_id: str, name: str) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
@@ -99,8 +98,11 @@ def _sqlite(database: Path) -> str:
     return URL.create("sqlite", database=str(database)).render_as_string()
 
 
-def _create(database: Path) -> None:
-    """Under another name at first, since an interrupted build leaves a broken file."""
-    if not database.exists():
+def _prepare(database: Path) -> None:
+    """A new one is built under another name, since an interrupted build leaves a broken file.
+    An old one is opened once, since MLflow would try a damaged one again for minutes."""
+    if database.exists():
+        inspect(create_engine(_sqlite(database), poolclass=NullPool)).get_table_names()
+    else:
         with replacing(database) as draft:
             MlflowClient(_sqlite(draft)).search_experiments()

@@ -8,7 +8,7 @@ import time
 import traceback
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from mlflow.entities import Metric, Param, RunTag
 
 from viv.fitting import Curves, listening
 from viv.pipeline.cells import Cell
+from viv.pipeline.faults import machine_fault
 from viv.pipeline.fingerprints import versions
 from viv.pipeline.store import Store
 
@@ -64,7 +65,7 @@ class LiveCurves:
 @contextmanager
 def tracked(store: Store, cell: Cell, tags: dict[str, str]) -> Iterator[Record]:
     """An exception in the block fails the run and becomes the record's `error`. An interrupt
-    kills the run, and goes on."""
+    or a fault of the machine kills the run, and goes on."""
     owner = store.owners / uuid.uuid4().hex
     try:
         with FileLock(owner), tempfile.TemporaryDirectory() as folder:
@@ -74,12 +75,15 @@ def tracked(store: Store, cell: Cell, tags: dict[str, str]) -> Iterator[Record]:
                 with listening(curves.listen):
                     yield record
             except Exception as error:
+                if machine_fault(error):
+                    raise
                 record.error = error
             (record.folder / "config.yaml").write_text(cell.config(), "utf-8")
             _finish(store, run_id, record, curves)
     except BaseException:
-        owner.touch()
-        store.close_orphans()
+        with suppress(Exception):  # if the store is at fault, the next command closes the run
+            owner.touch()
+            store.close_orphans()
         raise
     owner.unlink(missing_ok=True)
 

@@ -11,7 +11,7 @@ from viv.reporting.sections import Section, sections
 from viv.reporting.sweeps import sweep_plot
 from viv.reporting.tables import Table
 
-ReadCurves = Callable[[str], figures.Series]
+ReadCurves = Callable[[str], figures.Series | None]
 
 
 def write_report(results: pd.DataFrame, read_curves: ReadCurves, folder: Path) -> Path:

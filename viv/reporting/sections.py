@@ -108,20 +108,18 @@ class Section:
             )
         return rows
 
-    def panels(self, read_curves: Callable[[str], Series]) -> dict[str, dict[str, Series]]:
+    def panels(self, read_curves: Callable[[str], Series | None]) -> dict[str, dict[str, Series]]:
         """The curves of the lowest seed, for two backbones, if they have one truth."""
         runs = self.runs.dropna(subset="mse_in")
         runs = runs[runs["seed"] == runs["seed"].min()]
         columns = (
             ordered(runs["column"], FIGURE_BACKBONES)[:2] if runs["data"].nunique() == 1 else []
         )
-        return {
-            column: {
-                run.row: read_curves(run.run_id)
-                for run in runs[runs["column"] == column].to_records()
-            }
-            for column in columns
-        }
+        panels: dict[str, dict[str, Series]] = {column: {} for column in columns}
+        for run in runs[runs["column"].isin(columns)].itertuples():
+            if curves := read_curves(run.run_id):
+                panels[run.column][run.row] = curves
+        return {column: lines for column, lines in panels.items() if lines}
 
     def _averaged(self) -> list[str]:
         """The columns that Average may use: in the paper's tables only the paper's, and the
