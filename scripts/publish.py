@@ -23,7 +23,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 def publish(stores: list[Store]) -> None:
     results = pd.concat([current(results_table(each.runs())) for each in stores], ignore_index=True)
     results = results[~results["changes"].map(bool)]
-    planted = results.query("dataset == 'planted' and preset == 'default'")
+    planted = results.query("dataset == 'planted' and preset == 'default' and seed < 50")
     results = results.query("dataset in ('demands', 'twins') and seed < 10").sort_values(
         ["preset", *PARAMS], ascending=[False, *[True] * len(PARAMS)]
     )

@@ -3,6 +3,8 @@ import os
 # The tests run two at a time, so more threads would only compete.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import gc
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -16,6 +18,11 @@ from viv.data.designs import Design
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    """The collector would otherwise scan the libraries' millions of objects again and again."""
+    gc.freeze()
 
 
 @pytest.fixture
@@ -50,11 +57,27 @@ def sales():
     )
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """A copy is far quicker than MLflow's migrations, which commands in other processes run."""
+    from viv.pipeline import store
+
+    store._prepare(path := tmp_path_factory.mktemp("store") / "mlflow.db")
+    return path
+
+
 @pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
+def cli(tmp_path, monkeypatch, capsys, empty_database):
     """Runs the command in this process, in a scratch folder. Returns its status and output."""
+    from viv.pipeline import store
     from viv.pipeline.cli import main
 
+    def prepare(database, original=store._prepare):
+        if not database.exists():
+            shutil.copy(empty_database, database)
+        original(database)
+
+    monkeypatch.setattr(store, "_prepare", prepare)
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     monkeypatch.setattr(sys, "argv", ["viv"])

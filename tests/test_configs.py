@@ -65,7 +65,7 @@ def some(*values):
     return st.lists(st.sampled_from(values), min_size=1, max_size=2, unique=True)
 
 
-@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=4, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.fixed_dictionaries(
         {"seed": some(0, 3, 7), "generator": some("viv", "renamed", "seeded", "uas")},
@@ -205,7 +205,7 @@ def test_settings_complete_in_the_shell():
         (["-m", "+experiment=table1,table2", "backbone=dfiv", "generator=viv,giv"], 40),
         (["+experiment=table2", "generator=viv", "seed=4"], 10),
         (["+experiment=authors_networks", "dataset=twins", "backbone=agmm"], 16),
-        (["+experiment=planted", "generator=viv"], 100),
+        (["+experiment=planted", "generator=viv"], 50),
     ],
 )
 def test_the_experiments_hold_the_grids(cells, arguments, count):

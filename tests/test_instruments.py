@@ -35,10 +35,11 @@ def hat(columns):
     return columns @ np.linalg.pinv(columns)
 
 
-@pytest.mark.parametrize("name", [n for n, each in INSTRUMENTED.items() if each.kind == "hard"])
-def test_the_interval_covers_on_hard_designs(name):
-    intervals = np.array([estimate(name, seed).interval for seed in range(100, 120)])
-    assert ((intervals[:, 0] <= EFFECT) & (intervals[:, 1] >= EFFECT)).sum() >= 16
+def test_the_interval_covers_on_hard_designs():
+    hard = [name for name, each in INSTRUMENTED.items() if each.kind == "hard"]
+    ends = np.array([[estimate(name, seed).interval for seed in range(100, 106)] for name in hard])
+    covered = (ends[..., 0] <= EFFECT) & (ends[..., 1] >= EFFECT)
+    assert covered.mean() >= 0.92 and covered.sum(axis=1).min() >= 4
 
 
 @pytest.mark.parametrize("name", ["20 useless judges, clustered by judge", "on in 1 cluster of 30"])

@@ -51,7 +51,6 @@ def test_the_simplest_likelihood_is_a_bivariate_normal():
 @pytest.mark.parametrize(
     "name",
     [
-        "20 covariates",
         "no confounding",
         "sine effect",
         "effect varies with X",

@@ -1,5 +1,5 @@
 # @package _global_
-# Every generator on 100 real tables with a planted effect.
+# Every generator on 50 real tables with a planted effect.
 hydra:
   mode: MULTIRUN
   sweeper:
@@ -7,4 +7,4 @@ hydra:
       dataset: planted
       generator: glob(*)
       backbone: poly2sls
-      seed: range(100)
+      seed: range(50)
