@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from viv.data.sample import Array, Sample
-from viv.errors import FitError, InputError
+from viv.errors import FitError, InputError, NotApplicable
 from viv.estimators.base import Check, EffectEstimator, Estimate
 from viv.estimators.summaries import Summaries, Summarizer, Summarizing
 from viv.fitting import Curves, listening
@@ -61,7 +61,7 @@ class GeneratingEstimator(Summarizing, EffectEstimator):
     def instrument(self, sample: Sample) -> Array:
         """The instruments of scaled rows, net of any fixed effects. Shape (n, k)."""
         if not self.fitted_:
-            raise FitError(f"{self.estimate_.checks[-1].meaning} There is no instrument.")
+            raise NotApplicable(f"{self.estimate_.checks[-1].meaning} There is no instrument.")
         return self._instrument(sample)
 
     def refusal(self, problem: Problem) -> Estimate | None:
