@@ -11,7 +11,13 @@ import pytest
 from viv.pipeline.store import Store
 
 RUN = Path(__file__).parents[1] / "run.py"
-GRID = "-m", "dataset.n=500", "generator=naive,trueiv", "backbone=nn2sls,linear2sls", "seed=range(3)"
+GRID = (
+    "-m",
+    "dataset.n=500",
+    "generator=naive,trueiv",
+    "backbone=nn2sls,linear2sls",
+    "seed=range(3)",
+)
 
 
 def start(folder):
