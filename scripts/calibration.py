@@ -124,15 +124,22 @@ def with_instruments(seeds: range, jobs: int) -> tuple[Tables, Targets]:
 
     drawn = run(given.interval, INSTRUMENTED, seeds[:200], jobs).groupby("name", sort=False)
     intervals = drawn.mean(numeric_only=True).join(drawn[["kind", "method"]].agg(_commonest))
-    flexible = means(given.flexible, intervals.query("kind == 'nonlinear'").index, 10) ** 0.5
+    flexible = means(given.flexible, intervals.query("kind == 'nonlinear'").index, 50) ** 0.5
     generated = [name for name in CURVED if "generated" in name]
     bands = pd.concat(
         [
             means(given.band, [name for name in CURVED if name not in generated], 100),
-            means(given.band, generated, 20),
+            means(given.band, generated, 40),
         ]
     )
-    widths = means(given.band_width, [name for name in CURVED if "no covariates" in name], 5)
+    widths = means(given.band_width, [name for name in CURVED if "no covariates" in name], 30)
+    real = run(given.real_band, cases(), seeds[:2], jobs)
+    real_bands = pd.concat(
+        [
+            _band_table(real, ["bent", "coin"]),
+            _band_table(real[real["held_out"]], ["held_out"]),
+        ]
+    )
     sizes = [Demands(), Spread(n=10_000, covariates=20), Demands(n=100_000)]
     times = run(given.band_time, sizes, seeds[:1], jobs)
     contests: list[tuple[str, Benchmark, bool]] = [
@@ -145,14 +152,21 @@ def with_instruments(seeds: range, jobs: int) -> tuple[Tables, Targets]:
     singles = ensemble[given.SINGLES].dropna()
     ensemble = ensemble.assign(best=singles.idxmin(axis=1), best_mse=singles.min(axis=1))
     tables = {"intervals": intervals, "flexible": flexible, "bands": bands, "widths": widths}
-    return tables | {"times": times, "ensemble": ensemble}, {
+    return tables | {"real_bands": real_bands, "times": times, "ensemble": ensemble}, {
         "92% of intervals covering": intervals["covers"].min() >= 0.92,
         "ordinary intervals at most 10% wider": intervals["wider"].max() <= 1.1,
-        "90% of bands covering": bands["covers"].min() >= 0.9,
-        "92% of group intervals covering": bands["groups"].min() >= 0.92,
+        "90% of bands covering": pd.concat([bands, real_bands])["covers"].min() >= 0.9,
+        "92% of group intervals covering": pd.concat([bands, real_bands])["groups"].min() >= 0.92,
         "bands at most 1.3 times pynpiv's": widths.eval("ours <= 1.3 * theirs").all(),
         "the ensemble at 0.035 on Demands": ensemble["mse_in"].iloc[:2].max() <= 0.035,
+        "the ensemble within 10% of the best": not ensemble.eval("mse_do > 1.1 * best_mse").any(),
     }
+
+
+def _band_table(rows: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    means = {name: (name, "mean") for name in ("supported", "interval", "covers", "groups")}
+    figures = rows.groupby(by).agg(draws=("bent", "size"), width=("width", "median"), **means)
+    return figures.reset_index()
 
 
 def _commonest(values: pd.Series) -> Any:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import Memory
 
 import viv
 from viv import backbones
@@ -16,6 +17,7 @@ from viv.data.curves import CURVED, Curved
 from viv.data.instrumented import EFFECT, INSTRUMENTED
 from viv.data.sample import Array, doses
 from viv.evaluation.metrics import score
+from viv.evaluation.planting import Case, plant, public_table, with_instrument
 from viv.generators import Structural
 from viv.results.groups import grouped
 from viv.results.response import CURVE_POINTS
@@ -27,7 +29,8 @@ from viv.tables.reading import Reading
 from viv.tables.roles import Roles
 
 Row = dict[str, Any]
-PEER = Path(__file__).parents[1] / ".peer" / "bin" / "python"
+ROOT = Path(__file__).parents[1]
+PEER, PEER_SCRIPT = ROOT / ".peer" / "bin" / "python", ROOT / "scripts" / "calibration_peers.py"
 SINGLES = [name for name in backbones.__all__ if name not in ("Backbone", "Ensemble")]
 
 
@@ -63,16 +66,29 @@ def flexible(name: str, seed: int) -> Row:
 
 
 def band(name: str, seed: int) -> Row:
+    return {"name": name} | _band(CURVED[name](np.random.default_rng(seed)), seed)
+
+
+def real_band(case: Case, seed: int) -> Row:
+    """The effect is constant on even seeds. On odd ones it varies with X and bends."""
+    rng, bent = np.random.default_rng([seed, *case.name.encode()]), seed % 2 == 1
+    data = with_instrument(plant(public_table(case.table), case, bent, rng), bent, rng)
+    kind = {"held_out": case.held_out, "bent": bent, "coin": len(np.unique(data.z)) == 2}
+    return kind | _band(Curved(data), seed)
+
+
+def _band(design: Curved, seed: int) -> Row:
     """The band before it is widened to hold a backbone's curve, which can only add coverage."""
-    design = CURVED[name](np.random.default_rng(seed))
     (table, roles), data, weights = design.table(), design.data, design.columns.get("weights")
     result = viv.estimate(table, **roles, seed=seed, progress=False)
     if not (uncertainty := result.response.uncertainty):
-        return {"name": name, "supported": False}
+        return {"supported": False}
     grid = doses(data.t, CURVE_POINTS)
     truth = [np.average(data.g(np.full(len(table), t), data.x), weights=weights) for t in grid]
     low, high = uncertainty.band(grid)
-    row = {"name": name, "supported": True, "width": np.mean(high - low)}
+    row = {"supported": True, "width": np.mean(high - low)}
+    effect = np.average(slopes(data.g, data.t, data.x), weights=weights)
+    row["interval"] = float(result.interval[0] <= effect <= result.interval[1])
     row["covers"] = float(np.all((low <= truth) & (truth <= high)))
     if design.by is not None:
         effects, members = result.effects(f"x{design.by}"), grouped(table[f"x{design.by}"])[1].T
@@ -122,9 +138,16 @@ def ensemble(case: tuple[str, Benchmark, bool], seed: int) -> Row:
     return {"name": name} | scores("Ensemble") | singles
 
 
-def _peer(library: str, **columns: Array) -> float:
+def _peer(library: str, **columns: Any) -> float:
+    arrays = {name: np.array(values, order="C") for name, values in columns.items()}
+    return _run_peer(library, PEER_SCRIPT.read_text(), arrays)
+
+
+@Memory(ROOT / "outputs" / "calibration", verbose=0).cache
+def _run_peer(library: str, script: str, columns: dict[str, Array]) -> float:
+    """A peer's answer is kept for as long as its script and its data stay the same."""
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := Path(folder, "columns.npz"), allow_pickle=False, **columns)
-        command = [PEER, Path(__file__).with_name("calibration_peers.py"), library, path]
-        output = subprocess.run(list(map(str, command)), capture_output=True, check=True).stdout
+        command = [str(PEER), "-c", script, library, str(path)]
+        output = subprocess.run(command, capture_output=True, check=True).stdout
     return float(json.loads(output.splitlines()[-1]))

@@ -7,6 +7,7 @@ instrument: the confounder must reach T through V alone. So they are no backbone
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -22,45 +23,68 @@ from viv.settings import Count, Positive
 from viv.stats.least_squares import least_squares, residualize, with_intercept
 from viv.stats.sampling import Sampling
 from viv.stats.selection import Projection, Terms, choose
+from viv.storage import Storable
 
 MAX_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class Selected(Storable, tag="selected regression"):
+    """A regression on a constant, the columns and some terms in them."""
+
+    terms: Terms
+    slopes: Array
+
+    @classmethod
+    def fit(cls, x: Array, target: Array, candidates: Terms, given: Array) -> Self:
+        """The terms are those that help to predict the target beyond `given`."""
+        terms = candidates.only(_chosen(candidates(x), target, given))
+        return cls(terms, least_squares(with_intercept(np.hstack([x, terms(x)])), target))
+
+    def __call__(self, x: Array) -> Array:
+        return with_intercept(np.hstack([x, self.terms(x)])) @ self.slopes
 
 
 @dataclass(kw_only=True, eq=False)
 class SparseControl(Backbone, tag="backbone/sparse control"):
     """g = a(X) + b(X) (T - E[T | X]) + f(T), and each part is linear plus the terms that forward
-    selection finds. Centring T keeps b from standing in for a. E[T | X] also serves as one more
-    covariate, since what bends T often bends the outcome too."""
+    selection finds. Centring T keeps b from standing in for a.
 
-    stored = "mean_terms_ mean_ level_terms_ level_ slope_terms_ bends_ effect_"
+    E[T | X] serves as one more covariate, since what bends T often bends the outcome too. And b
+    may follow E[Y | X], since effects are often proportional to the outcome's usual level.
+    """
+
+    stored = "mean_ usual_ level_ slope_terms_ bends_ effect_"
 
     def _fit(self, sample: Sample) -> None:
         sample = sample[sample.subset(MAX_ROWS, self.seed)]
         t, y, relevance = sample.t[:, None], sample.y[:, None], _relevance(sample)
-        terms = Terms.of(sample.x, relevance)
-        self.mean_terms_ = terms.only(_chosen(terms(sample.x), t, sample.zx))
-        self.mean_ = least_squares(_design(self.mean_terms_, sample.x), t)
+        self.mean_ = Selected.fit(sample.x, t, Terms.of(sample.x, relevance), sample.zx)
         x = self._with_mean(sample.x)
-        left, terms = t - x[:, -1:], Terms.of(x, np.r_[relevance, np.inf])
-        modifiers = terms.with_lines(x.shape[1])
-        v = zscore(_control(t, x, sample.z, modifiers(x)))
-
-        known = np.hstack([x, v, terms(x)[:, _chosen(terms(x), y, np.hstack([x, t, v]))]])
-        self.slope_terms_ = modifiers.only(_chosen(left * modifiers(x), y, np.hstack([known, t])))
-        given = np.hstack([known, t, left * self.slope_terms_(x)])
-        bends, controls = Terms.of(t), Terms.of(v)(v)
-        chosen = np.array(_chosen(np.hstack([bends(t), controls]), y, given), int) - len(
-            bends.terms
-        )
-        self.bends_ = bends.only(list(chosen[chosen < 0]))
-        effect = self._effect_terms(t, x)
-        both = np.hstack([effect, with_intercept(known), controls[:, chosen[chosen >= 0]]])
-        self.effect_ = least_squares(both, y)[: effect.shape[1]]
-
+        terms = Terms.of(x, np.r_[relevance, np.inf])
+        v = zscore(_control(t, x, sample.z, terms.with_lines(x.shape[1])(x)))
+        self.usual_ = Selected.fit(x, y, terms, np.hstack([x, t, v]))
+        self._fit_effect(y, t, x, v, terms)
         # a(X) is fitted without V, whose errors in X it would otherwise make up for.
-        rest = y - effect @ self.effect_
-        self.level_terms_ = terms.only(_chosen(terms(x), rest, x))
-        self.level_ = least_squares(_design(self.level_terms_, x), rest)
+        self.level_ = Selected.fit(x, y - self._effect_terms(t, x) @ self.effect_, terms, x)
+
+    def _fit_effect(self, y: Array, t: Array, x: Array, v: Array, terms: Terms) -> None:
+        """b, and then f beside h. The V of a generated instrument is made from Y, and would
+        explain all its noise. So a term of b is held against the noise with V left in."""
+        level = np.hstack([x, self.usual_.terms(x)])
+        modifiers, noise = terms.with_lines(x.shape[1] + 1), residualize(y, np.hstack([level, t]))
+        slopes = (t - x[:, -1:]) * modifiers(self._with_usual(x))
+        chosen = _chosen(slopes, y, np.hstack([level, v, t]), noise.var())
+        self.slope_terms_ = modifiers.only(chosen)
+
+        bends, controls = Terms.of(t), Terms.of(v)(v)
+        given, count = np.hstack([level, v, t, slopes[:, chosen]]), len(bends.terms)
+        chosen = _chosen(np.hstack([bends(t), controls]), y, given)
+        self.bends_ = bends.only([each for each in chosen if each < count])
+        h = np.hstack([v, controls[:, [each - count for each in chosen if each >= count]]])
+        effect = self._effect_terms(t, x)
+        fitted = least_squares(np.hstack([effect, with_intercept(level), h]), y)
+        self.effect_ = fitted[: effect.shape[1]]
 
     @property
     def is_straight(self) -> bool:
@@ -68,15 +92,18 @@ class SparseControl(Backbone, tag="backbone/sparse control"):
         return not (self.slope_terms_.terms or self.bends_.terms)
 
     def _with_mean(self, x: Array) -> Array:
-        return np.hstack([x, _design(self.mean_terms_, x) @ self.mean_])
+        return np.hstack([x, self.mean_(x)])
+
+    def _with_usual(self, x: Array) -> Array:
+        return np.hstack([x, self.usual_(x)])
 
     def _effect_terms(self, t: Array, x: Array) -> Array:
-        return np.hstack([t, (t - x[:, -1:]) * self.slope_terms_(x), self.bends_(t)])
+        modifiers = self.slope_terms_(self._with_usual(x))
+        return np.hstack([t, (t - x[:, -1:]) * modifiers, self.bends_(t)])
 
     def _predict(self, tx: Array) -> Array:
         t, x = tx[:, :1], self._with_mean(tx[:, 1:])
-        level = _design(self.level_terms_, x) @ self.level_
-        return (level + self._effect_terms(t, x) @ self.effect_)[:, 0]
+        return (self.level_(x) + self._effect_terms(t, x) @ self.effect_)[:, 0]
 
 
 def expected_treatment(sample: Sample, rows: slice) -> tuple[Array, float]:
@@ -96,12 +123,8 @@ def _control(t: Array, x: Array, z: Array, modifiers: Array) -> Array:
     return residualize(t, np.hstack([always, moves[:, _chosen(moves, t, always)]]))
 
 
-def _design(terms: Terms, x: Array) -> Array:
-    return with_intercept(np.hstack([x, terms(x)]))
-
-
-def _chosen(candidates: Array, targets: Array, given: Array) -> list[int]:
-    return choose(candidates, targets, Projection(given, Sampling(len(given))))
+def _chosen(candidates: Array, targets: Array, given: Array, noise: float = 0) -> list[int]:
+    return choose(candidates, targets, Projection(given, Sampling(len(given))), noise)
 
 
 def _relevance(sample: Sample) -> Array:

@@ -12,10 +12,9 @@ from viv.backbones.kerneliv import KernelIV
 from viv.backbones.poly2sls import Poly2SLS
 from viv.data.sample import Array, Sample
 from viv.learning.neural import Training
-from viv.learning.trainers import trained_network
 from viv.learning.training import MAX_HELD_OUT
 from viv.settings import Count
-from viv.stats.least_squares import orthonormal, with_intercept
+from viv.stats.least_squares import ROUNDING, orthonormal, with_intercept
 from viv.stats.linear import LinearModel
 
 # With fewer rows, none is held out and the prior weights stand.
@@ -29,6 +28,7 @@ SPARSE_PRIOR, STRAIGHT_PRIOR = 2, 8
 BAGS = 4
 # The rule of thumb for a first stage with which the linear correction does more good than harm.
 STRONG = 10
+NETWORKS = DFIV, NetworkControl
 
 
 @dataclass(kw_only=True, eq=False)
@@ -37,7 +37,8 @@ class Ensemble(Training, Backbone, tag="backbone/ensemble"):
 
     A member's misfit is the part of its held-out residual that (Z, X) predict. The true g has
     none, however strong the confounding, so a control function whose own assumption fails loses
-    its weight. A last linear IV fit to the residual undoes the members' shrinkage.
+    its weight. A last linear IV fit to the residual undoes the members' shrinkage of the
+    effect. The covariates' own slopes are then shrunk as far as chance explains them.
 
     steps: those of the networks, in place of their own.
 
@@ -48,10 +49,14 @@ class Ensemble(Training, Backbone, tag="backbone/ensemble"):
 
     steps: Count | None = None
 
+    @classmethod
+    def wrote(cls, checkpoint: str) -> bool:
+        return any(each.wrote(checkpoint) for each in NETWORKS)
+
     def _fit(self, sample: Sample) -> None:
         sample = sample[np.random.default_rng(self.seed).permutation(len(sample))]
         cut = min(int(HELD_OUT * len(sample)), MAX_HELD_OUT) if len(sample) >= MIN_ROWS else 0
-        fits = [[self._fitted(self._network(cls), sample[cut:])] for cls in (DFIV, NetworkControl)]
+        fits = [[self._fitted(self._network(cls), sample[cut:])] for cls in NETWORKS]
         fits += self._quick_fits(sample[cut:])
         straight = all(getattr(each, "is_straight", False) for each in fits[-1])
         weights = np.r_[np.ones(len(fits) - 1), STRAIGHT_PRIOR if straight else SPARSE_PRIOR]
@@ -63,7 +68,12 @@ class Ensemble(Training, Backbone, tag="backbone/ensemble"):
         sizes = list(map(len, fits))
         self.members_ = [member for each in fits for member in each]
         self.weights_ = np.repeat(weights / weights.sum() / sizes, sizes)
-        self.correction_ = _linear_fit(replace(sample, y=sample.y - self._blend(sample.tx)))
+        rest = sample.y - self._blend(sample.tx)
+        self.correction_ = _linear_fit(replace(sample, y=rest))
+        noise = np.var(rest - with_intercept(sample.tx) @ self.correction_)
+        level = self._predict(np.column_stack([np.full(len(sample), sample.t.mean()), sample.x]))
+        chance = _chance_slopes(sample.x, level, noise)
+        self.correction_ -= np.r_[-sample.x.mean(axis=0) @ chance, 0, chance]
 
     def _predict(self, tx: Array) -> Array:
         return self._blend(tx) + with_intercept(tx) @ self.correction_
@@ -81,7 +91,7 @@ class Ensemble(Training, Backbone, tag="backbone/ensemble"):
     def _network(self, cls: Any) -> Backbone:
         """It needs no rows of its own held out. A checkpoint goes to the member that wrote it."""
         trainer, path = dict(self.trainer), self.trainer.get("ckpt_path")
-        if path and trained_network(path)[0] in {"DFIV", "NetworkControl"} - {cls.__name__}:
+        if path and self.wrote(path) and not cls.wrote(path):
             del trainer["ckpt_path"]
         settings = {"seed": self.seed, "accelerator": self.accelerator, "trainer": trainer}
         return cls(**settings, holdout=0, steps=self.steps or cls.steps)
@@ -128,3 +138,14 @@ def _linear_fit(sample: Sample) -> Array:
             slopes = model.x_slopes(equation.control_slopes)
             return np.r_[equation.control_slopes[0], equation.effect, slopes]
     return np.zeros(2 + sample.x.shape[1])
+
+
+def _chance_slopes(x: Array, level: Array, noise: float) -> Array:
+    """The part of the level's slopes in X that the garrote (Breiman 1995) takes away: a share
+    1 / t^2 of each. It works on the uncorrelated columns that are nearest to X's own."""
+    x = x - x.mean(axis=0)
+    sizes, directions = np.linalg.eigh(x.T @ x)
+    kept = sizes > ROUNDING * len(x)
+    whitening = directions[:, kept] / np.sqrt(sizes[kept]) @ directions[:, kept].T
+    slopes = level @ x @ whitening
+    return whitening @ (slopes * noise / np.maximum(slopes**2, noise + 1e-300))

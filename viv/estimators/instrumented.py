@@ -25,8 +25,8 @@ def with_instruments(problem: Problem, seed: int) -> tuple[list[Estimate], Estim
 
     handful = decisive_rows(problem.linear)
     if handful:
-        rest = hull(tuple(np.multiply(handful.without.interval, problem.encoders.unit)))
-        estimates = [_spanning(each, rest) for each in estimates]
+        low, high = np.multiply(handful.without.interval, problem.encoders.unit)
+        estimates = [_spanning(each, (low, high)) for each in estimates]
     elif problem.sample.x.shape[1] and np.isfinite(estimates[headline].interval).all():
         shift = shift_by_bends(problem)
         flexible = Flexible(seed).fit(problem).estimate_ if shift >= NOTICEABLE else None

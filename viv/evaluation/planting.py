@@ -4,7 +4,7 @@ The treatment, the covariates and the confounder are the table's own columns. On
 is made up, so the truth is known while the confounding has whatever form it really has.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -23,6 +23,8 @@ MIN_ROWS, MAX_ROWS = 100, 6_000
 # In sds of the confounder for each sd of T given X: the mean effect, how much it changes with
 # the first covariate where it varies, and the typical weight of a covariate.
 EFFECT, VARIATION, COVARIATE_WEIGHT = 0.5, 0.15, 0.4
+# The size of a bend in the effect, in the same units.
+BEND = 0.5
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,18 @@ def plant(table: pd.DataFrame, case: Case, varying: bool, rng: np.random.Generat
 
     u = zscore(_residual(_confounder(rows[case.hidden], t, x), x, case.hidden))
     return Simulation(t=t, x=x, z=x[:, :0], u=u + rng.normal(size=len(t)), g=g)
+
+
+def with_instrument(data: Simulation, bent: bool, rng: np.random.Generator) -> Simulation:
+    """A made-up instrument is added to the real treatment, and varies as much as that does given
+    X. In half of the draws it is a coin. A `bent` effect also levels off at both ends."""
+    rows = len(data.t)
+    z = rng.choice([-1.0, 1.0], rows) if rng.random() < 0.5 else rng.normal(size=rows)
+
+    def g(t: Array, x: Array) -> Array:
+        return data.g(t, x) + bent * BEND * np.tanh(t)
+
+    return replace(data, t=data.t + z, z=z[:, None], g=g)
 
 
 def _confounder(column: pd.Series, t: Array, x: Array) -> Array:

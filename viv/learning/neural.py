@@ -10,7 +10,7 @@ from pydantic import Field
 from viv.errors import InputError
 from viv.fitting import Seeded
 from viv.learning.networks import MLP, Activation, Init
-from viv.learning.trainers import check_arguments, plain_arguments
+from viv.learning.trainers import check_arguments, plain_arguments, trained_network
 from viv.settings import Count, Positive, Share, Weight, Widths
 
 Accelerator = Literal["cpu", "cuda"]
@@ -33,6 +33,10 @@ class Training(Seeded):
             raise InputError(
                 "accelerator='cuda' needs a GPU and a CUDA build of torch, and finds none."
             )
+
+    @classmethod
+    def wrote(cls, checkpoint: str) -> bool:
+        return trained_network(checkpoint)[0] == cls.__name__
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"trainer": plain_arguments(self.trainer)}

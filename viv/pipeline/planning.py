@@ -14,7 +14,7 @@ from viv.backbones import Backbone
 from viv.errors import InputError, Unavailable
 from viv.generators import Generator
 from viv.learning.neural import Accelerator
-from viv.learning.trainers import check_arguments, trained_network
+from viv.learning.trainers import check_arguments
 from viv.pipeline import defaults
 from viv.pipeline.cells import Cell, Keyed, Part, flattened, instantiated, nested_targets
 from viv.pipeline.defaults import CONF, ROLES
@@ -167,7 +167,8 @@ def _from_top_level(config: dict[str, Any], role: str) -> dict[str, Any]:
     shared = defaults.from_top_level(config, role)
     if path := shared.get("trainer", {}).get("ckpt_path"):
         check_arguments({"ckpt_path": path})
-        of_backbone = trained_network(path)[0] == _class(config["backbone"]["_target_"]).__name__
+        backbone = _class(config["backbone"]["_target_"])
+        of_backbone = hasattr(backbone, "wrote") and backbone.wrote(path)
         if of_backbone != (role == "backbone"):
             del shared["trainer"]["ckpt_path"]
             if not of_backbone and "trainer" not in _names(config["generator"]["_target_"]):

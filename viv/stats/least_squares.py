@@ -6,6 +6,9 @@ from scipy.special import chdtrc
 from viv.data.sample import Array
 from viv.storage import Storable
 
+# Among columns of length 1, a direction of this squared length is only rounding.
+ROUNDING = 1e-11
+
 
 def with_intercept(columns: Array) -> Array:
     return np.column_stack([np.ones(len(columns)), columns])
@@ -45,6 +48,13 @@ def orthonormal(columns: Array, tolerance: float = 1e-5) -> Array:
     """A centred basis for the columns, each with unit mean square."""
     one = np.ones((len(columns), 1))
     return Orthonormal(columns, one, tolerance)(columns, one)
+
+
+def span(columns: Array, floor: float = ROUNDING) -> Array:
+    """Orthonormal columns for the directions in which these have a squared length over `floor`."""
+    sizes, directions = np.linalg.eigh(columns.T @ columns)
+    kept = sizes > floor
+    return columns @ (directions[:, kept] / np.sqrt(sizes[kept]))
 
 
 def explained(values: Array, drivers: Array) -> tuple[float, float, float]:

@@ -113,6 +113,10 @@ class LinearModel:
         slopes[self.kept_x] = control_slopes[self.intercepts :]
         return slopes
 
+    def control_basis(self) -> Array:
+        """Orthonormal columns that span the controls."""
+        return self.controls @ np.linalg.inv(self.control_factor)
+
     def control_influence(self, equation: Equation) -> Array:
         return self._controls_alone - equation.influence @ equation.regressors.on_controls.T
 

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from viv.data.sample import Array
+from viv.stats.least_squares import span
 from viv.stats.sampling import Sampling
 from viv.storage import Storable
 
@@ -58,9 +59,10 @@ class Terms(Storable, tag="terms"):
         return values.T
 
     def _factor(self, x: Array, column: int, order: int) -> Array:
-        values, (low, high) = x[:, column], self.bounds[:, column]
+        values = x[:, column]
         if order <= 3:
             return np.prod([values] * order, axis=0)
+        low, high = self.bounds[:, column]
         return np.cos((order - 3) * np.pi * ((values - low) / (high - low or 1)).clip(0, 1))
 
 
@@ -72,9 +74,7 @@ class Projection:
         ones = np.ones((len(controls), 0 if sampling.groups else 1))
         raw = np.hstack([ones, controls])
         net = self._net(raw) / (np.linalg.norm(sampling.weighted(raw), axis=0) + 1e-300)
-        sizes, directions = np.linalg.eigh(net.T @ net)
-        kept = sizes > 1e-11
-        self.basis = net @ (directions[:, kept] / np.sqrt(sizes[kept]))
+        self.basis = span(net)
 
     def __call__(self, columns: Array) -> Array:
         net = self._net(columns.reshape(len(columns), -1))
@@ -89,28 +89,31 @@ class Projection:
         return self.sampling.weighted(self.sampling.within(columns) if columns.size else columns)
 
 
-def choose(candidates: Array, targets: Array, given: Projection) -> list[int]:
+def choose(candidates: Array, targets: Array, given: Projection, noise: float = 0) -> list[int]:
     """The candidates that help to predict any target, by forward selection for each.
 
     Controlling for all of them is the double selection of Belloni, Chernozhukov and Hansen
     (2014). A term must beat the best of so many useless ones, by a test that allows for clusters.
+    A target is taken to have at least the variance `noise`, however well it is fitted.
     """
     if not candidates.shape[1]:
         return []
     floors = 1e-9 * np.square(candidates).sum(axis=0)
     left = given(candidates)
-    chosen = [_forward(left, floors, target, given.sampling) for target in given(targets).T]
+    chosen = [_forward(left, floors, target, given.sampling, noise) for target in given(targets).T]
     return sorted(set().union(*chosen))
 
 
-def _forward(candidates: Array, floors: Array, target: Array, sampling: Sampling) -> list[int]:
+def _forward(
+    candidates: Array, floors: Array, target: Array, sampling: Sampling, noise: float
+) -> list[int]:
     threshold, norms = 2 * np.log(candidates.shape[1]) + 2, np.square(candidates).sum(axis=0)
     chosen: list[int] = []
     basis = candidates[:, :0]
     for _ in range(min(MAX_CHOSEN, sampling.unit_count // UNITS_PER_TERM)):
         gains = (target @ candidates) ** 2 / np.where(norms > floors, norms, np.inf)
         best = int(gains.argmax())
-        if gains[best] <= threshold * max(np.mean(target**2), 1e-12):
+        if gains[best] <= threshold * max(np.mean(target**2), noise, 1e-12):
             break
         new = candidates[:, best] - basis @ (candidates[:, best] @ basis)
         new /= np.linalg.norm(new)

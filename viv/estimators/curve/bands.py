@@ -42,19 +42,25 @@ class Bounds:
 class Series:
     """The sieves that the instruments are strong enough for, or else the smallest."""
 
-    def __init__(self, pilot: Pilot, groups: Array) -> None:
+    def __init__(self, pilot: Pilot, groups: Array, controlled: bool) -> None:
         """The slope may differ between the columns of `groups`."""
         self.pilot, sample = pilot, pilot.sample
         self.sampling = replace(pilot.sampling, errors="robust")
         modifiers = slope_modifiers(pilot, groups)
-        self.sieves = [Sieve(pilot, Basis(np.zeros(0)), modifiers)]
+        self.sieves = [Sieve(pilot, Basis(np.zeros(0)), modifiers, controlled)]
         for count in KNOTS[1:] if len(np.unique(sample.t)) > 2 else ():
             knots = quantile_knots(sample.t, count)
             if len(knots) > max(2, len(self.sieves[-1].basis.knots)):
-                sieve = Sieve(pilot, Basis(knots), modifiers)
+                sieve = Sieve(pilot, Basis(knots), modifiers, controlled)
                 if sieve.strength < STRONG:
                     break
                 self.sieves.append(sieve)
+
+    @property
+    def misses_bends(self) -> bool:
+        """Whether the treatment's values leave room for bends that no sieve can show."""
+        knots = max(2, len(self.sieves[-1].basis.knots))
+        return knots < min(LEAST_KNOTS, len(np.unique(self.pilot.sample.t)))
 
     def bounds(self, target: Target, jointly: bool) -> tuple[Bounds, Sieve]:
         """The narrowest 95% bounds that no larger spline contradicts, and their sieve."""
@@ -84,12 +90,12 @@ class Series:
             scores, np.ones((len(scores), 1))
         )
         errors = np.sqrt(covariance.diagonal())
-        freedom = self._freedom(sieve, averages, parameters)
+        freedom = self._freedom(averages, parameters)
         critical = _sup_t(covariance, freedom) if jointly else stdtrit(freedom, 0.975)
         allowance = abs(averages.values - averages.with_pilot)
         return Bounds(averages.with_pilot, critical * errors, allowance), errors
 
-    def _freedom(self, sieve: Sieve, averages: Averages, parameters: int) -> Array:
+    def _freedom(self, averages: Averages, parameters: int) -> Array:
         """For each average, from how evenly the units share its variance. Noise alone makes the
         shares three times as uneven as their expectations."""
         shares = self.sampling.totals(averages.scores) ** 2

@@ -6,6 +6,7 @@
 They shape the instruments and the basis. The band does not rest on (2) being true.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from scipy import sparse
 
 from viv.data.sample import Array, Sample, zscore
 from viv.estimators.adjustment import Bends
-from viv.stats.least_squares import least_squares, orthonormal
+from viv.stats.least_squares import ROUNDING, least_squares, orthonormal, span
 from viv.stats.sampling import Sampling
 from viv.stats.selection import Projection, Terms, choose
 from viv.stats.splines import quantile_knots, spline_basis
@@ -21,8 +22,8 @@ from viv.stats.splines import quantile_knots, spline_basis
 LEVEL_KNOTS = 6
 # A limit on the functions of X that a slope may follow.
 MAX_MODIFIERS = 200
-# The nodes with which an average over the instrument or over V is taken, and the grid for it.
-NODES, GRID = 24, 200
+# The quantiles over which an average over the instrument or over V is taken, and the grid for it.
+SHARES, GRID = (np.arange(24) + 0.5) / 24, 200
 
 
 class Pilot:
@@ -52,6 +53,7 @@ class Pilot:
         modifiers = zscore(np.hstack([sample.x, chosen, terms])[:, :MAX_MODIFIERS])
         self._fit_treatment(modifiers, controls)
         self._fit_outcome(modifiers, controls)
+        self.spread = self._spread(modifiers)
 
     def moved(self, index: Array) -> Array:
         """The part of T that the instruments move, if the rows had this index."""
@@ -60,18 +62,24 @@ class Pilot:
     def expected(self, basis: "Basis") -> Array:
         """E[basis(T) | Z, X] less E[basis(T) | X] under (1), which is the best instrument for
         that basis. A wrong (1) only makes it weaker."""
-        shares = (np.arange(NODES) + 0.5) / NODES
-        centres = [self.level + self.moved(self.index)]
-        centres += [
-            self.level + self.moved(np.full(len(self.level), each))
-            for each in np.quantile(self.index, shares)
+        noise = np.quantile(self.t_left - self.moved(self.index), SHARES)
+        return self._moved_part(self.level, lambda t: np.mean([basis(t + v) for v in noise], 0))
+
+    def given_control(self, basis: "Basis") -> Array:
+        """basis(T) less E[basis(T) | V, X]. Even a binary instrument makes this a strong one, but
+        it is valid only if (1) holds with a V that is independent of Z."""
+        return self._moved_part(self.sample.t - self.moved(self.index), basis)
+
+    def _moved_part(self, base: Array, function: Callable[[Array], Array]) -> Array:
+        """function(base + moved), less its mean over the values that the index takes."""
+        own = base + self.moved(self.index)
+        others = [
+            base + self.moved(np.full(len(base), each)) for each in np.quantile(self.index, SHARES)
         ]
-        grid = np.linspace(np.min(centres), np.max(centres), GRID)
-        noise = np.quantile(self.t_left - self.moved(self.index), shares)
-        smooth = np.mean([basis(grid + each) for each in noise], axis=0)
+        grid = np.linspace(np.min([own, *others]), np.max([own, *others]), GRID)
         # Linear interpolation on the grid, as weights, so that all columns share the work.
-        weights = _on_grid(centres[0], grid) - sum(_on_grid(c, grid) for c in centres[1:]) / NODES
-        return weights @ smooth
+        weights = _on_grid(own, grid) - sum(_on_grid(each, grid) for each in others) / len(others)
+        return weights @ function(grid)
 
     def _fit_treatment(self, modifiers: Array, controls: Array) -> None:
         index, t = self.index[:, None], self.sample.t
@@ -85,6 +93,12 @@ class Pilot:
         own, by_x = np.split(slopes[1:], [len(shapes.terms)])
         self.response = Curve(shapes, own, shapes(index).mean(axis=0) @ own)
         self.strength = slopes[0] + modifiers @ by_x
+
+    def _spread(self, modifiers: Array) -> Array:
+        """How the mean size of the index changes with X."""
+        size, constant = np.abs(self.index), Projection(modifiers[:, :0], self.sampling)
+        chosen = modifiers[:, choose(modifiers, size[:, None], constant)]
+        return chosen @ _fit(chosen, size, constant)
 
     def _fit_outcome(self, modifiers: Array, controls: Array) -> None:
         t, y = self.sample.t[:, None], self.sample.y
@@ -129,9 +143,7 @@ def instrument_index(sample: Sample, net: Projection) -> Array:
     if sample.z.shape[1] == 1:
         return net.unweighted(sample.z[:, 0])
     sampling, left = net.sampling, net(sample.z)
-    sizes, directions = np.linalg.eigh(left.T @ left)
-    kept = sizes > 1e-11 * sizes[-1]
-    basis = left @ (directions[:, kept] / np.sqrt(sizes[kept]))
+    basis = span(left, ROUNDING * np.square(left).sum(axis=0).max())
     scores = sampling.totals(basis * net(sample.t)[:, None])
     index = ((scores.sum(axis=0) - scores)[sampling.units] * basis).sum(axis=1)
     return index if sampling.weights is None else index / np.sqrt(sampling.weights)

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from viv.data.sample import Array
+from viv.data.sample import Array, zscore
 from viv.estimators.curve.pilot import Basis, Pilot
-from viv.stats.least_squares import orthonormal
+from viv.stats.least_squares import orthonormal, span
 from viv.stats.slopes import slopes
 
 
@@ -27,13 +27,19 @@ class Averages:
 
 
 class Sieve:
-    """strength: the first-stage F of the direction that the instruments move least."""
+    """controlled: whether the bends are found with the help of V.
+    strength: the first-stage F of the direction that the instruments move least.
+    """
 
-    def __init__(self, pilot: Pilot, basis: Basis, modifiers: Array) -> None:
+    def __init__(self, pilot: Pilot, basis: Basis, modifiers: Array, controlled: bool) -> None:
         self.pilot, self.basis, self.modifiers = pilot, basis, modifiers
+        self.controlled, instrument = (
+            controlled,
+            pilot.given_control if controlled else pilot.expected,
+        )
         t, y, net = pilot.sample.t, pilot.sample.y, pilot.net
         moved = pilot.moved(pilot.index)[:, None]
-        curved = pilot.expected(basis)[:, 1:] if len(basis.knots) > 2 else moved[:, :0]
+        curved = instrument(basis)[:, 1:] if len(basis.knots) > 2 else moved[:, :0]
         regressors = net(np.hstack([basis(t), pilot.t_left[:, None] * modifiers]))
         instruments = _unit(net(np.hstack([moved, curved, moved * modifiers])))
         self.strength = 0.0
@@ -79,15 +85,16 @@ class Sieve:
 
 
 def slope_modifiers(pilot: Pilot, groups: Array) -> Array:
-    """What the slope may follow: the groups, the pilot's slope, and the instruments' strength,
-    by which IV would otherwise weight the rows."""
-    learned = np.column_stack([pilot.slope, pilot.strength])
-    return orthonormal(np.hstack([groups, learned]), 1e-3)
+    """What the slope may follow: the groups, the pilot's slope and T's level, which would
+    otherwise pass for a bend. In each group it may also follow the instruments' strength and
+    spread, by which IV would otherwise weight the rows."""
+    weighting = np.column_stack([pilot.strength, pilot.spread])
+    by_group = [zscore(weighting) * each[:, None] for each in groups.T]
+    return orthonormal(
+        np.column_stack([groups, pilot.slope, pilot.level, weighting, *by_group]), 1e-3
+    )
 
 
 def _unit(columns: Array) -> Array:
     """An orthonormal basis, without the directions that are only rounding."""
-    scaled = columns / (np.linalg.norm(columns, axis=0) + 1e-300)
-    sizes, directions = np.linalg.eigh(scaled.T @ scaled)
-    kept = sizes > 1e-12
-    return scaled @ (directions[:, kept] / np.sqrt(sizes[kept]))
+    return span(columns / (np.linalg.norm(columns, axis=0) + 1e-300))

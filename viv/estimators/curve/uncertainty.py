@@ -45,11 +45,15 @@ class Uncertainty:
         t, y = self.encoders.t, self.encoders.y
         doses = (doses - t.mean_) / t.scale_
         if self.constant:
-            bounds = self._line(doses)
+            bands = [self._line(doses)]
         else:
             no_groups = self.sample.x[:, :0]
-            bounds = self._bounds(lambda sieve: sieve.curve(doses), no_groups, jointly=True)
-        return y.unscale(bounds.low), y.unscale(bounds.high)
+            series = [Series(self.pilot, no_groups, controlled=False)]
+            if series[0].misses_bends:
+                series.append(Series(self.pilot, no_groups, controlled=True))
+            bands = [self._bounds(each, lambda sieve: sieve.curve(doses), True) for each in series]
+        low, high = np.min([b.low for b in bands], 0), np.max([b.high for b in bands], 0)
+        return y.unscale(low), y.unscale(high)
 
     def effects(self, members: Array) -> Array:
         """The effect, low and high for each column of indicators. A group in which the
@@ -60,12 +64,13 @@ class Uncertainty:
             found[:] = self.effect + np.array([0, -self.margin, self.margin])
         elif (strong := self._is_strong(members)).any():
             used = members[:, strong]
-            bounds = self._bounds(lambda sieve: sieve.effects(used), used, jointly=False)
+            series = Series(self.pilot, used, controlled=False)
+            bounds = self._bounds(series, lambda sieve: sieve.effects(used), jointly=False)
             found[strong] = np.column_stack([bounds.centre, bounds.low, bounds.high])
         return found * self.encoders.unit
 
-    def _bounds(self, target: Target, groups: Array, jointly: bool) -> Bounds:
-        bounds, sieve = Series(self.pilot, groups).bounds(target, jointly)
+    def _bounds(self, series: Series, target: Target, jointly: bool) -> Bounds:
+        bounds, sieve = series.bounds(target, jointly)
         return self._with_generation(bounds, sieve, target) if self.generated else bounds
 
     def _with_generation(self, bounds: Bounds, sieve: Sieve, target: Target) -> Bounds:
@@ -73,7 +78,7 @@ class Uncertainty:
         target for each unit of the average effect, whose own interval allows for it."""
         pilot, everyone = copy(self.pilot), np.ones((len(self.sample), 1))
         pilot.index = pilot.index + CONTAMINATION * zscore(sieve.residual)
-        mixed = Sieve(pilot, sieve.basis, sieve.modifiers)
+        mixed = Sieve(pilot, sieve.basis, sieve.modifiers, sieve.controlled)
         before, after = (each.effects(everyone).with_pilot for each in (sieve, mixed))
         rate = (target(mixed).with_pilot - bounds.centre) / (after - before)
         centre = bounds.centre + rate * (self.effect - before)
