@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs one sweep on a private single-node Slurm that logs to a real `mlflow server`, runs it again
-# locally, and compares the numbers. Everything lives in a network namespace of its own.
+# locally, and compares the numbers. It also kills a job. Everything lives in a network namespace of its own.
 #
 # Needs root, Debian's slurmctld slurmd slurm-client munge iproute2, and viv's `slurm` extra.
 set -euo pipefail
@@ -63,6 +63,14 @@ sweep=("$root/run.py" -m generator=trueiv,viv,structural backbone=deepiv,kerneli
 MLFLOW_TRACKING_URI=http://127.0.0.1:5000 timeout 600 "$python" "${sweep[@]}" \
   output_dir=cluster hydra/launcher=slurm hydra.sweeper.max_jobs=3
 "$python" "${sweep[@]}" output_dir=local
+
+# A job that is killed must end the command with one line, though Slurm keeps no accounts here.
+(retry sh -c 'squeue --noheader --states=RUNNING | grep viv' && sleep 3 && scancel --full --signal=KILL --name=viv) &
+status=0
+MLFLOW_TRACKING_URI=http://127.0.0.1:5000 timeout 120 "$python" "${sweep[@]}" seed=2 \
+  output_dir=cluster hydra/launcher=slurm hydra.sweeper.max_jobs=1 2>killed.log || status=$?
+test "$status" = 2
+grep "cluster jobs did not finish" killed.log
 
 diff <(cut -d, -f1-5 cluster/report/table1.csv) <(cut -d, -f1-5 local/report/table1.csv)
 echo "Slurm and the local run agree to the last digit, in $(find cluster/slurm -name '*_result.pkl' | wc -l) Slurm jobs."

@@ -233,3 +233,33 @@ def test_predict_takes_the_table_that_was_fitted(tmp_path):
     result = viv.estimate(table, **ROLES, backbone=Poly2SLS(degrees=[1]), progress=False)
     for source in (table, text(tmp_path / "a.csv", table)):
         assert np.flatnonzero(np.isnan(result.predict(source))).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("typed", ["eu", "EU.", "\uff25\uff35", "E U", "EU\x00", "EU\u200b"])
+def test_a_label_that_is_typed_in_two_ways_is_no_silent_level(typed):
+    table = example()
+    table.loc[7, "region"] = typed
+    with pytest.raises(viv.InputError, match="'EU', and in data row 8"):
+        read(table)
+    assert Reading().read(table, Roles(**ROLES, categorical="region"))["region"].nunique() == 4
+
+
+def test_a_failed_formula_is_a_gap(tmp_path):
+    table = example().astype({"age": object})
+    table.loc[[2, 5], "age"] = "#DIV/0!", "#REF!"
+    assert read(text(tmp_path / "a.csv", table))["age"].isna().sum() == 2
+
+
+def test_a_code_fence_and_the_row_names_of_r_are_no_data(tmp_path):
+    def numbered(lines):
+        return [lines[0], *(f'"{number}"\t{line}' for number, line in enumerate(lines[1:], 1))]
+
+    fenced = text(tmp_path / "a.csv", example(), lambda lines: ["```csv", *lines, "```"])
+    for path in (fenced, text(tmp_path / "a.txt", example(), numbered, sep="\t")):
+        pd.testing.assert_frame_equal(read(path), read(example()))
+
+
+def test_too_many_instruments_are_refused_before_they_are_encoded():
+    table = example(rows=300_000).assign(z=np.arange(300_000) % 1000)
+    with pytest.raises(viv.InputError, match=r"999 columns.*limit is 666"):
+        viv.estimate(table, **ROLES, categorical="z", progress=False)

@@ -1,6 +1,7 @@
 """A fault of the machine gets one line, quickly, and loses nothing."""
 
 import errno
+import os
 import shutil
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 from test_tracking import eventually
 
-from viv.pipeline import execute, ui
+from viv.pipeline import cluster, execute, ui
 
 GRID = "-m", "dataset.n=200", "generator=giv", "backbone=linear2sls", "seed=0,1,2"
 
@@ -68,6 +69,28 @@ def test_a_full_or_read_only_disk(cli, monkeypatch, number):
 
     before_the_second_cell(monkeypatch, fail)
     assert stopped(cli(*GRID), errno.errorcode[number])
+    assert "1 already finished" in cli(*GRID)[1]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Slurm's commands are shell scripts here")
+@pytest.mark.parametrize("accounting", ["exit 1", "printf 'JobID|State\\n7|OUT_OF_MEMORY'"])
+def test_a_slurm_job_that_dies(cli, tmp_path, monkeypatch, accounting):
+    """A stand-in for Slurm takes the job, shows it in the queue once, and loses it."""
+    commands = {
+        "sbatch": "echo Submitted batch job 7",
+        "squeue": "test -e asked || { touch asked; echo 7; }",
+        "sacct": accounting,
+        "srun": "true",
+    }
+    for name, script in commands.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr(cluster, "POLL", 0.2)
+    monkeypatch.setattr(cluster.Cluster, "__post_init__", lambda _: None)  # it asks for a server
+    cli(*GRID, "seed=0")
+    result = cli(*GRID, "hydra/launcher=slurm", "hydra.sweeper.max_jobs=1")
+    assert stopped(result, "1 of 1 cluster jobs did not finish")
     assert "1 already finished" in cli(*GRID)[1]
 
 

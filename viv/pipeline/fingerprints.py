@@ -16,7 +16,7 @@ from hydra.utils import get_object
 
 from viv.data import Replication
 
-NUMERICAL = ("torch", "pytorch-lightning", "numpy", "scipy", "pandas", "scikit-learn", "pyfixest")
+NUMERICAL = ("torch", "pytorch-lightning", "numpy", "scipy", "pandas", "scikit-learn")
 LIBRARIES = ("viv-iv", *NUMERICAL, "hydra-core", "mlflow")
 
 

@@ -8,7 +8,6 @@ import pandas as pd
 
 from viv.backbones.base import Backbone
 from viv.data.sample import Array
-from viv.stats.absorbing import group_effects
 from viv.stats.linear import LinearModel
 from viv.storage import Storable
 from viv.tables.encoding import Encoder
@@ -89,7 +88,7 @@ def _group_effects(table: Table, values: Array) -> dict[str, dict[str, float]]:
     sampling = table.problem.sampling
     if not sampling.groups:
         return {}
-    effects = group_effects(values, sampling.groups, sampling.weights)
+    effects = sampling.absorber.effects(values)
     return {
         name: dict(zip(levels, each.tolist(), strict=True))
         for (name, levels), each in zip(table.absorbed.items(), effects, strict=True)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from viv.data.sample import Array
 from viv.stats.absorbing import indicators, levels
+from viv.stats.rank import BLOCK
 
 
 class Covariance(ABC):
@@ -44,7 +45,7 @@ class Classical(Covariance):
     """Independent rows of equal variance."""
 
     def variances(self, influence: Array, residual: Array) -> Array:
-        return np.mean(residual**2) * _squares(influence)
+        return np.mean(residual**2) * squares(influence)
 
     def joint(self, influence: Array, residuals: Array) -> Array:
         return np.kron(residuals.T @ residuals / self.rows, influence.T @ influence)
@@ -54,11 +55,11 @@ class Robust(Covariance):
     """Independent rows of any variance (White 1980). With its correction this is HC1."""
 
     def variances(self, influence: Array, residual: Array) -> Array:
-        return _squares(influence * residual[:, None])
+        return squares(influence * residual[:, None])
 
     def joint(self, influence: Array, residuals: Array) -> Array:
-        scores = _scores(influence, residuals)
-        return scores.T @ scores
+        blocks = (slice(start, start + BLOCK) for start in range(0, self.rows, BLOCK))
+        return np.asarray(sum(_gram(_scores(influence[rows], residuals[rows])) for rows in blocks))
 
 
 class Clustered(Covariance):
@@ -80,10 +81,10 @@ class Clustered(Covariance):
 
     def variances(self, influence: Array, residual: Array) -> Array:
         scores = influence * residual[:, None]
-        total = np.sum([_squares(way @ scores) for way in self.ways], axis=0)
+        total = np.sum([squares(way @ scores) for way in self.ways], axis=0)
         if self.overlap is None:
             return total
-        net = total - _squares(self.overlap @ scores)
+        net = total - squares(self.overlap @ scores)
         return np.where(net > 0, net, total)
 
     def joint(self, influence: Array, residuals: Array) -> Array:
@@ -102,10 +103,10 @@ class Clustered(Covariance):
 
 
 def _scores(influence: Array, residuals: Array) -> Array:
-    return np.hstack([influence * each[:, None] for each in residuals.T])
+    return (residuals[:, :, None] * influence[:, None, :]).reshape(len(influence), -1)
 
 
-def _squares(columns: Array) -> Array:
+def squares(columns: Array) -> Array:
     return np.einsum("ij,ij->j", columns, columns)
 
 

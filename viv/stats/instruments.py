@@ -11,7 +11,7 @@ from viv.stats.inversion import accepted
 from viv.stats.jackknife import Jackknife
 from viv.stats.leverage import Leverage, effective_units, leverage
 from viv.stats.linear import Interval, LinearModel
-from viv.stats.rank import NEGLIGIBLE, triangular
+from viv.stats.rank import NEGLIGIBLE
 
 # The bias of 2SLS that makes instruments weak, as a share of the worst. It is the usual choice.
 TOLERATED_BIAS = 0.1
@@ -26,7 +26,7 @@ class InstrumentTests:
 
     def __init__(self, model: LinearModel) -> None:
         self.model, self.freedom = model, model.first_stage.freedom
-        self.basis = model.z.left @ np.linalg.inv(triangular(model.z.left))
+        self.basis = model.z.left @ np.linalg.inv(model.z_factor)
         self.count = count = self.basis.shape[1]
         self.slopes = self.basis.T @ np.hstack([model.y.left, model.t.left])
         self.residuals = np.column_stack([model.reduced_form.residual, model.first_stage.residual])

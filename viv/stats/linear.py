@@ -8,6 +8,7 @@ from scipy.special import stdtrit
 
 from viv.data.sample import Array, Sample
 from viv.errors import FitError
+from viv.stats.covariance import squares
 from viv.stats.rank import NEGLIGIBLE, REDUNDANT, independent, triangular
 from viv.stats.sampling import Sampling
 
@@ -66,7 +67,7 @@ class LinearModel:
         self.intercepts = 0 if sampling.groups else 1
         ones = np.ones((len(sample), self.intercepts))
         raw = np.column_stack([ones, sample.x, sample.z, sample.t, sample.y])
-        self.lengths = np.linalg.norm(sampling.weighted(raw), axis=0)
+        self.lengths = np.sqrt(squares(sampling.weighted(raw)))
         columns = sampling.weighted(sampling.within(raw))
         self.factor = triangular(columns)
 
@@ -83,7 +84,8 @@ class LinearModel:
             slopes = np.linalg.solve(self.control_factor, rotation.T @ self.factor[:, positions])
             return Partialled(columns[:, positions] - self.controls @ slopes, slopes)
 
-        self.z = partialled(np.flatnonzero(kept & ~is_control))
+        self.z_positions = np.flatnonzero(kept & ~is_control)
+        self.z = partialled(self.z_positions)
         self.t, self.y = partialled([-2]), partialled([-1])
 
     @cached_property
@@ -94,7 +96,7 @@ class LinearModel:
     def first_stage(self) -> Equation:
         if not self.kept_z.any():
             raise FitError("The instruments add nothing to the covariates.")
-        return self._equation(self.t, self.z, _influence(self.z.left))
+        return self._equation(self.t, self.z, _influence(self.z.left, self.z_factor))
 
     @cached_property
     def reduced_form(self) -> Equation:
@@ -112,6 +114,13 @@ class LinearModel:
         slopes = np.zeros((len(self.kept_x), *control_slopes.shape[1:]))
         slopes[self.kept_x] = control_slopes[self.intercepts :]
         return slopes
+
+    @cached_property
+    def z_factor(self) -> Array:
+        """The triangular factor of what the controls leave of the instruments."""
+        both = np.r_[self.control_positions, self.z_positions]
+        count = len(self.control_positions)
+        return triangular(self.factor[:, both])[count:, count:]
 
     def control_basis(self) -> Array:
         """Orthonormal columns that span the controls."""

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from viv.data.sample import Array
-from viv.stats.absorbing import absorbed_parameters, demean, indicators, levels
+from viv.stats.absorbing import Absorber, absorbed_parameters, indicators, levels
 from viv.stats.covariance import Classical, Clustered, Covariance, Robust
 
 Errors = Literal["robust", "classical"]
@@ -51,6 +51,10 @@ class Sampling:
         return (Robust if self.errors == "robust" else Classical)(self.rows, absorbed)
 
     @cached_property
+    def absorber(self) -> Absorber:
+        return Absorber(self.groups, self.weights)
+
+    @cached_property
     def units(self) -> Array:
         """The grouping into independent units: the fewer clusters, or else single rows."""
         return min(self.clusters, key=levels, default=np.arange(self.rows))
@@ -86,7 +90,7 @@ class Sampling:
 
     def within(self, columns: Array) -> Array:
         """The columns less their fixed effects."""
-        return demean(columns, self.groups, self.weights) if self.groups else columns
+        return self.absorber.within(columns) if self.groups else columns
 
     def between(self, columns: Array) -> Array:
         """The columns' fixed effects at each row, with mean zero."""

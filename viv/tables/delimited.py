@@ -79,7 +79,12 @@ def _header(lines: list[str], wanted: Sequence[str]) -> tuple[list[str], int, st
         for above, line in enumerate(lines)
         for mark in DELIMITERS
     ]
-    return max(options, key=lambda option: header_rank(option[0], wanted))
+    names, above, mark = max(options, key=lambda option: header_rank(option[0], wanted))
+    # R's write.table starts each row with its quoted number, and gives that column no name.
+    first = "".join(lines[above + 1 : above + 2])
+    if re.match(r'"\d+"', first) and len(next(csv.reader([first], delimiter=mark))) > len(names):
+        names = ["", *names]
+    return names, above, mark
 
 
 def _parse(

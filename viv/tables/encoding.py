@@ -144,6 +144,7 @@ class Encoder(Storable, tag="encoder"):
 
     def _clean(self, table: pd.DataFrame, categorical: list[str]) -> pd.DataFrame:
         table = interpret(table, categorical)
+        table.attrs.clear()  # pandas would copy them for each column
         for name, column in table.items():
             if gaps := int(column.isna().sum()):
                 raise InputError(
@@ -166,7 +167,7 @@ class Encoder(Storable, tag="encoder"):
         return Column(name, levels)
 
     def _encode(self, table: pd.DataFrame) -> Array:
-        matrix, start = np.empty((len(table), len(self.kept_))), 0
+        matrix, start = np.empty((len(table), len(self.kept_)), order="F"), 0
         for column in self.columns_:
             encoded = column.encode(table[column.name])
             matrix[:, start : start + encoded.shape[1]] = encoded

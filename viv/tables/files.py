@@ -20,7 +20,7 @@ from viv.tables.headers import require_few_enough, tidy_name
 from viv.tables.workbooks import read_workbook
 
 TEXT = (".csv", ".tsv", ".tab", ".txt", *OPENERS)
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 DAMAGE = (
     *(OSError, EOFError, ValueError, LookupError, csv.Error, struct.error),
     *(BadZipFile, zlib.error, lzma.LZMAError, CalamineError),

@@ -36,7 +36,7 @@ def header_rank(cells: Iterable[Any], wanted: Sequence[str]) -> tuple[int, int]:
 def is_remark(text: str) -> bool:
     """Whether a lone cell reads as a note, and not as a value."""
     text = text.strip()
-    return not text[:1].isdigit() and (text[:1] in "#*(" or ":" in text or text.count(" ") > 1)
+    return not text[:1].isdigit() and (text[:1] in "#*(`" or ":" in text or text.count(" ") > 1)
 
 
 def without_notes_below(table: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from viv.data.sample import Array
 from viv.errors import InputError
 from viv.stats.absorbing import absorbed_parameters, is_nested, levels, singletons
 from viv.stats.sampling import Errors, Sampling
-from viv.tables.encoding import MIN_ROWS, Encoders, too_many_levels
+from viv.tables.encoding import MAX_COLUMNS, MIN_ROWS, Encoders, too_many_levels
 from viv.tables.problem import Problem, pose
 from viv.tables.reading import Reading, Source
 from viv.tables.roles import Roles
@@ -18,6 +18,8 @@ from viv.tables.values import labels
 MIN_ROWS_TO_GENERATE = 100
 # Up to here a category's indicators are cheap, and let the effect differ between its levels.
 MAX_EXPANDED_LEVELS = 50
+# Rows times instruments. The tests hold several copies of them, which then take about 14 GB.
+MAX_INSTRUMENT_CELLS = 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,8 @@ def prepare(source: Source, roles: Roles, reading: Reading, errors: Errors = "ro
             f"errors must be 'robust' or 'classical', not {errors!r}. Set cluster for "
             "clustered errors."
         )
-    rows = _Rows(read := reading.read(source, roles))
+    read = reading.read(source, roles)
+    account, rows = _account(read, read.attrs.pop("read_as")), _Rows(read)
     least = MIN_ROWS if roles.instruments else MIN_ROWS_TO_GENERATE
     rows.drop_incomplete()
     if roles.weights:
@@ -60,6 +63,7 @@ def prepare(source: Source, roles: Roles, reading: Reading, errors: Errors = "ro
         rows.require(least)
 
     kept, encoders = rows.kept, Encoders.new()
+    _require_room(kept[list(roles.instruments)])
     expanded = [name for name in roles.covariates if name not in absorb or _is_number(kept[name])]
     sample = encoders.fit_transform(
         kept[roles.outcome], kept[roles.treatment], kept[expanded], kept[list(roles.instruments)]
@@ -68,20 +72,18 @@ def prepare(source: Source, roles: Roles, reading: Reading, errors: Errors = "ro
     columns = sample.x.shape[1] + sample.z.shape[1] + 2
     rows.require(2 * columns + absorbed_parameters(sampling.groups))
     problem = pose(sample, sampling, encoders, roles.covariates, kept.index.to_numpy())
-    absorbed = {name: pd.unique(labels(kept[name])).tolist() for name in absorb}
+    absorbed = {name: labels(pd.Series(kept[name].unique())).tolist() for name in absorb}
     unused = {
         name: sorted({*read[name].cat.categories} - {*kept[name].unique()})
         for name in expanded
         if not _is_number(read[name])
     }
-    return Table(
-        roles, reading, problem, kept, rows.total, rows.dropped, absorbed, _account(read), unused
-    )
+    return Table(roles, reading, problem, kept, rows.total, rows.dropped, absorbed, account, unused)
 
 
-def _account(read: pd.DataFrame) -> pd.DataFrame:
+def _account(read: pd.DataFrame, kinds: dict[str, str]) -> pd.DataFrame:
     """A blank row is no column's fault."""
-    gaps, kinds = read.isna(), read.attrs["read_as"]
+    gaps = read.isna()
     blank = gaps.all(axis=1).sum()
     rows = [(name, kinds[name], int(gaps[name].sum() - blank)) for name in read]
     return pd.DataFrame(rows, columns=["column", "read_as", "missing"])
@@ -135,6 +137,16 @@ def _to_absorb(rows: pd.DataFrame, roles: Roles) -> list[str]:
         if many or is_nested(codes, clusters):
             absorb.append(name)
     return absorb
+
+
+def _require_room(instruments: pd.DataFrame) -> None:
+    count = sum(1 if _is_number(each) else each.nunique() - 1 for _, each in instruments.items())
+    if count > (most := min(MAX_COLUMNS, MAX_INSTRUMENT_CELLS // len(instruments))):
+        raise InputError(
+            f"The instruments encode to {count:,} columns, and with {len(instruments):,} rows the "
+            f"limit is {most:,}. Use fewer rows, or combine the instruments into one, such as each "
+            "judge's mean treatment in the other cases."
+        )
 
 
 def _sampling(rows: pd.DataFrame, roles: Roles, absorb: list[str], errors: Errors) -> Sampling:

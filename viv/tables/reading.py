@@ -18,7 +18,7 @@ from viv.tables.headers import require_few_enough, tidy_name
 from viv.tables.numerals import Decimal
 from viv.tables.roles import Roles
 from viv.tables.summary_rows import refuse_summary_rows
-from viv.tables.values import interpret
+from viv.tables.values import interpret, refuse_lookalikes
 
 Source: TypeAlias = pd.DataFrame | PathLike
 
@@ -42,6 +42,13 @@ class Reading(Configurable, Storable, tag="reading"):
         """The columns in use, as numbers and categories, with one row for each data row."""
         cells = self._cells(source, roles.columns)
         table = self.select(cells, roles.columns, roles.numeric, roles.labels)
+        declared = {
+            *roles.categorical,
+            *map(tidy_name, cells.select_dtypes(["category", "number"])),
+        }
+        for name in table.select_dtypes("category"):
+            if name not in declared:
+                refuse_lookalikes(table[name])
         refuse_summary_rows(table[[roles.outcome, roles.treatment]].select_dtypes(float), cells)
         return table
 

@@ -1,5 +1,7 @@
 """Finds a spreadsheet's rows of totals or averages, which would pass for data."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -13,69 +15,86 @@ CONVINCING = 10
 MAX_AVERAGES = 3
 
 
-def refuse_summary_rows(numbers: pd.DataFrame, source: pd.DataFrame) -> None:
-    """`numbers` has the outcome and the treatment, and `source` every cell of the same rows.
+class Blocks:
+    """For each row, the sums and means of three blocks: the rows before it, those after it, and
+    all the others. `values` has a column for the outcome and one for the treatment."""
 
-    The first summary row sums up the rows before it, those after it, or all the others.
-    """
+    def __init__(self, values: Array) -> None:
+        self.values, self.through = values, values.cumsum(axis=0)
+
+    def at(self, rows: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """Each block's sums, means and sizes."""
+        own, through, last = self.values[rows], self.through[rows], len(self.values) - 1
+        for sums, sizes in (
+            (through - own, rows),
+            (self.through[-1] - through, last - rows),
+            (self.through[-1] - own, np.full(len(rows), last)),
+        ):
+            yield sums, sums / sizes.clip(1)[:, None], sizes
+
+    def near_a_mean(self, column: int, margin: Array) -> Array:
+        """The rows whose value in this column is so near to a block's mean."""
+        own, through = self.values[:, column], self.through[:, column]
+        count = np.arange(1.0, len(own) + 1)
+        before, after = through - own * count, through[-1] - through - own * (len(own) - count)
+        return np.flatnonzero(
+            (abs(before) <= margin * (count - 1))
+            | (abs(after) <= margin * (len(own) - count))
+            | (abs(before + after) <= margin * (len(own) - 1))
+        )
+
+
+def refuse_summary_rows(numbers: pd.DataFrame, source: pd.DataFrame) -> None:
+    """`numbers` has the outcome and the treatment, and `source` every cell of the same rows."""
     rows = np.flatnonzero(np.isfinite(numbers).all(axis=1))
-    values = numbers.to_numpy()[rows]
+    values = np.asfortranarray(numbers.to_numpy()[rows])
     if len(values) <= CONVINCING or not values.size:
         return
-    before, counts = values.cumsum(axis=0) - values, np.arange(len(values))[:, None]
-    others = values.sum(axis=0) - values
-    blocks = (
-        (before, counts),
-        (others - before, counts[::-1]),
-        (others, 0 * counts + len(values) - 1),
-    )
-    for sums, sizes in blocks:
-        means = sums / sizes.clip(1)
-        # Rows too far from both to be either, however they were rounded, need no closer look.
-        near = np.minimum(abs(values - sums), abs(values - means)) <= 0.5 + 1e-4 * abs(values)
-        whole = np.isclose(values, sums, rtol=1e-4, atol=0) & (
-            abs(values) == abs(values).max(axis=0)
+    blocks, words = Blocks(values), source.select_dtypes(exclude=["number", "bool"])
+    if found := [*_totals(blocks), *_exact_means(blocks), *_labelled(blocks, words, rows)]:
+        raise InputError(
+            f"Data row {rows[min(found)] + 1} holds the sum or the mean of other rows. Remove "
+            "each row of totals or averages."
         )
-        exact = np.isclose(values, means, rtol=1e-9, atol=0) & (values % 1 != 0)
-        plain = (whole & _stands_alone(values)).any(axis=1) | exact.all(axis=1) & _both_vary(values)
-        found = np.flatnonzero(plain & (sizes[:, 0] >= CONVINCING)).tolist()
-        if not found:
-            suspects = np.flatnonzero(near.all(axis=1) & (sizes[:, 0] >= 2))
-            found = _labelled(source, rows, suspects, values, sums, means)
-        if found:
-            raise InputError(
-                f"Data row {rows[found[0]] + 1} holds the sum or the mean of other rows. Remove "
-                "each row of totals or averages."
-            )
 
 
-def _stands_alone(values: Array) -> Array:
-    """A sum of many rows, and not the one nonzero value so far in a column of rare events."""
-    return (abs(values) == abs(values).max(axis=0)).sum(axis=0) == 1
+def _totals(blocks: Blocks) -> Iterator[int]:
+    """A sum of many rows is the one largest value. The first of several rare events is not."""
+    for column, magnitudes in enumerate(abs(blocks.values).T):
+        if len(largest := np.flatnonzero(magnitudes == magnitudes.max())) == 1:
+            for sums, _, sizes in blocks.at(largest):
+                equal = np.isclose(blocks.values[largest, column], sums[:, column], 1e-4, 0)
+                yield from largest[equal & (sizes >= CONVINCING)]
 
 
-def _both_vary(values: Array) -> Array:
-    """Within a run of equal rows, each is the mean of those before it."""
-    changes = (np.diff(values, axis=0) != 0).all(axis=1)
-    return np.r_[True, changes] & np.r_[changes, True]
+def _exact_means(blocks: Blocks) -> Iterator[int]:
+    """Within a run of equal rows each is the mean of those before it, so such rows are none."""
+    rows = blocks.near_a_mean(0, 1e-9 * abs(blocks.values[:, 0]))
+    own, unusual = blocks.values[rows], blocks.values[rows] % 1 != 0
+    for neighbours in (rows - 1, rows + 1):
+        unusual &= own != blocks.values[neighbours % len(blocks.values)]
+    for _, means, sizes in blocks.at(rows):
+        equal = np.isclose(own, means, 1e-9, 0) & unusual
+        yield from rows[equal.all(axis=1) & (sizes >= CONVINCING)]
 
 
-def _labelled(
-    source: pd.DataFrame, rows: Array, suspects: Array, values: Array, sums: Array, means: Array
-) -> list[int]:
-    """The suspects that have a word such as Total in some cell, and match as closely as they
-    are written."""
-    found = []
-    for _, column in source.select_dtypes(exclude=["number", "bool"]).items():
-        cells = column.iloc[rows[suspects]].astype("str")
-        worded = cells.str.contains(WORDS).to_numpy()
-        for index, word in zip(suspects[worded], cells[worded].head(CONVINCING), strict=False):
-            margin = [
-                0.51 * 10.0 ** -len(f"{each:.6f}".rstrip("0").partition(".")[2])
-                for each in values[index]
-            ]
-            is_sum, is_mean = (abs(values[index] - each[index]) <= margin for each in (sums, means))
-            share = (column == word).sum()
-            rare = share <= (len(column) / 3 if (is_sum & ~is_mean).any() else MAX_AVERAGES)
-            found += [index] * bool(rare and (is_sum | is_mean).all() and values[index].all())
-    return sorted(found)
+def _labelled(blocks: Blocks, words: pd.DataFrame, positions: Array) -> Iterator[int]:
+    """The rows that have a word such as Total in some cell, and match as closely as they are
+    written. `positions` has their places in `words`."""
+    for _, column in words.items():
+        cells = column.astype("str")
+        labels = pd.Series(cells.unique())
+        for word in labels[labels.str.contains(WORDS)].head(CONVINCING):
+            rows = np.flatnonzero((cells == word).to_numpy()[positions])
+            count, rows = len(rows), rows[:CONVINCING]
+            own = blocks.values[rows]
+            margin = 0.51 * 10.0 ** -np.vectorize(_decimals, [int])(own)
+            for sums, means, sizes in blocks.at(rows):
+                is_sum, is_mean = abs(own - sums) <= margin, abs(own - means) <= margin
+                most = np.where((is_sum & ~is_mean).any(axis=1), len(cells) / 3, MAX_AVERAGES)
+                matches = ((is_sum | is_mean) & (own != 0)).all(axis=1)
+                yield from rows[matches & (sizes >= 2) & (count <= most)]
+
+
+def _decimals(value: float) -> int:
+    return len(f"{value:.6f}".rstrip("0").partition(".")[2])

@@ -10,7 +10,23 @@ from pandas.api.types import is_complex_dtype, is_numeric_dtype
 from viv.errors import InputError
 from viv.tables.numerals import Decimal, Numerals, sampled
 
-MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", ".", "..")
+MISSING: tuple[str, ...] = (
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "NaN",
+    "nan",
+    "NULL",
+    "null",
+    "<NA>",
+    ".",
+    "..",
+)
+# What a spreadsheet writes for a formula that fails. Its own files give them as gaps.
+MISSING += ("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
+# Spaces, control and zero-width characters, a terminal's colour codes, and a final period.
+UNSEEN = "\x1b\\[[0-9;]*m|[\\x00-\\x20\u00ad\u200b-\u200f\ufeff]|[.]$"
 FLAGS = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}
 
 
@@ -68,6 +84,20 @@ def labels(column: pd.Series, missing: Collection[str] = ()) -> pd.Series:
     text = text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
     tidy = pd.Categorical(text.mask(text.isin(missing))).take(codes, allow_fill=True)
     return pd.Series(tidy, index=column.index)
+
+
+def refuse_lookalikes(column: pd.Series) -> None:
+    """Two labels may be one that was typed in two ways, or two, as a gene's Aa and AA are."""
+    levels = pd.Series(column.cat.categories, dtype="str")
+    looks = levels.str.normalize("NFKC").str.lower().str.replace(UNSEEN, "", regex=True)
+    if looks.duplicated().any():
+        alike = levels[looks == looks[looks.duplicated()].iloc[0]]
+        rarest, *_, usual = sorted(alike, key=lambda level: (column == level).sum())
+        raise InputError(
+            f"Column {column.name!r} has the label {usual!r}, and in data row "
+            f"{(column == rarest).argmax() + 1} {rarest!r}. Spell them alike or, if they do "
+            "differ, list the column in categorical."
+        )
 
 
 def _split(column: pd.Series, missing: Collection[str]) -> tuple[pd.Series, pd.Series | None]:

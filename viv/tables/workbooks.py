@@ -27,9 +27,9 @@ def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> pd.Da
     if not rows:
         raise InputError(f"{path} is empty.")
     header = list(map(_name, rows[above]))
-    for (top, left), (bottom, right) in sheets[best].merged_cell_ranges or []:
+    for (top, left), (bottom, _) in sheets[best].merged_cell_ranges or []:
         # A cell that is merged downwards holds for each of its rows.
-        for row in rows[top + 1 : bottom + 1] if left == right and top > above else []:
+        for row in rows[top + 1 : bottom + 1] if top > above else []:
             row[left] = rows[top][left]
         if top == above < bottom:
             above = bottom
