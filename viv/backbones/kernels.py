@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import torch
@@ -43,9 +43,16 @@ class Nystrom(Storable, tag="kernel features"):
 
     def __call__(self, inputs: Array) -> Array:
         gaussian = self._kernel(inputs * self.rates).numpy() @ self.whitening
-        return np.column_stack(
-            [gaussian, self.linear * inputs * (self.rates > 0), np.full(len(inputs), self.linear)]
-        )
+        return np.hstack([gaussian, self._straight(inputs)])
+
+    def combined(self, inputs: Array, weights: Array) -> Array:
+        """The features times the weights, without forming the features."""
+        gaussian, straight = np.split(weights, [self.whitening.shape[1]])
+        kernel = self._kernel(inputs * self.rates).numpy()
+        return kernel @ (self.whitening @ gaussian) + self._straight(inputs) @ straight
+
+    def _straight(self, inputs: Array) -> Array:
+        return self.linear * np.column_stack([inputs * (self.rates > 0), np.ones(len(inputs))])
 
 
 @dataclass(kw_only=True, eq=False)
@@ -88,6 +95,9 @@ class KernelBackbone(SieveBackbone):
             )
             for rate, cover in EXOGENOUS_RATES
         ]
+
+    def _combined(self, tx: Array) -> Array:
+        return cast(Nystrom, self.features_).combined(tx, self.weights_)
 
     def _exogenous_rates(self, instruments: Array, covariates: Array) -> Array:
         return np.r_[instruments, covariates]

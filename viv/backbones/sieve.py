@@ -15,7 +15,8 @@ from viv.backbones.base import Backbone
 from viv.data.sample import Array, Sample
 from viv.settings import Count
 
-CHUNK = 2048
+# Rows at a time: few enough for their features to stay in the CPU's cache.
+CHUNK = 512
 SELECTION_ROWS = 4_000
 PENALTIES = np.logspace(0, -7, 15)
 Features = Callable[[Array], Array]
@@ -139,7 +140,10 @@ class SieveBackbone(Backbone):
 
     def _predict(self, tx: Array) -> Array:
         chunks = (tx[start : start + CHUNK] for start in range(0, len(tx) or 1, CHUNK))
-        return np.concatenate([self.features_(chunk) @ self.weights_ for chunk in chunks])
+        return np.concatenate([self._combined(chunk) for chunk in chunks])
+
+    def _combined(self, tx: Array) -> Array:
+        return self.features_(tx) @ self.weights_
 
 
 def _treatment(tx: Array) -> Array:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.optimize import lsq_linear
+from scipy.optimize import nnls
 from threadpoolctl import threadpool_limits
 
 from viv.data.sample import Array, Sample
@@ -28,7 +28,7 @@ MIN_LEFT = 0.01
 class Flexible(EffectEstimator):
     """Y, T and each instrument are predicted from X by models that never saw the row's fold:
     least squares on selected terms, boosted trees, and trees on what those terms leave. Their
-    blend is the one that predicts best. The inference is that of the linear estimators, on the
+    weights are those that predict best, and may exceed 1, which undoes the trees' shrinkage. The inference is that of the linear estimators, on the
     residuals."""
 
     method = "flexible"
@@ -69,8 +69,9 @@ class Flexible(EffectEstimator):
         for column in range(left.shape[1] if sample.z.shape[1] <= MAX_TREE_INSTRUMENTS else 2):
             starts = np.column_stack([targets[:, column], left[:, column]])
             trees = [self._boosted(sample.x, each, folds, sampling.weights) for each in starts.T]
-            gains = left[:, [column]] - starts + sampling.within(np.column_stack(trees))
-            left[:, column] -= gains @ lsq_linear(gains, left[:, column], (0, 1)).x
+            fits = sampling.within(np.column_stack([starts[:, 0] - starts[:, 1], *trees]))
+            fits, target = fits - fits.mean(axis=0), starts[:, 0] - starts[:, 0].mean()
+            left[:, column] = target - fits @ nnls(fits, target)[0]
         left[:, 0] += first * left[:, 1]
         return left
 
@@ -79,7 +80,7 @@ class Flexible(EffectEstimator):
 
         predicted, rng = np.zeros(len(target)), np.random.default_rng(self.seed)
         trees = HistGradientBoostingRegressor(
-            max_leaf_nodes=12, early_stopping=True, n_iter_no_change=8, random_state=self.seed
+            max_leaf_nodes=6, early_stopping=True, n_iter_no_change=8, random_state=self.seed
         )
         with threadpool_limits(1, "openmp"):
             for fold in np.unique(folds):

@@ -144,10 +144,8 @@ class VIVModule(Learner, Storable, tag="viv module"):
 
         self.watch(discriminator=misjudged)
         # Logging takes a third of a step, so it is done only as often as a logger listens.
-        if (
-            batch_idx == 0
-            or self.global_step % (2 * cast(Any, self.trainer).log_every_n_steps) == 0
-        ):
+        every = 2 * cast(Any, self.trainer).log_every_n_steps
+        if self.is_observed and (batch_idx == 0 or self.global_step % every == 0):
             self.log("train_loss", terms["loss"], prog_bar=True)
             self.log("discriminator", misjudged)
         return terms["loss"].detach()

@@ -92,7 +92,7 @@ class Recipe(pl.Callback):
         if self.losses:
             values = {"train_loss": torch.stack(self.losses).mean()} | self.learner.watched
             self._record(values)
-            if not self.learner.stepwise:
+            if self.learner.is_observed and not self.learner.stepwise:
                 module.log_dict(values)
         self.losses = []
 

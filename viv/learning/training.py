@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from viv.data.sample import Array
 from viv.errors import InputError
+from viv.learning.adam import LeanAdam
 from viv.learning.batches import Loader, Rows
 from viv.learning.networks import MLP, tensor
 from viv.learning.neural import Neural
@@ -57,6 +58,12 @@ class Learner(pl.LightningModule):
         """Add values from inside a step to the training curves."""
         self.watched.update((name, value.detach()) for name, value in values.items())
 
+    @property
+    def is_observed(self) -> bool:
+        """Whether anything could read what is logged. Logging costs as much as several steps."""
+        trainer: Any = self.trainer
+        return bool(trainer.loggers) or list(map(type, trainer.callbacks)) != [Recipe]
+
     def descend(self, optimizer: Any, loss: Tensor) -> Tensor:
         loss.backward()
         optimizer.step()
@@ -73,8 +80,9 @@ class Learner(pl.LightningModule):
 
     def validation_step(self, batch: list[Tensor], batch_idx: int) -> dict[str, Tensor]:
         scores = self.score(*batch)
-        named = {f"val_{key}": value for key, value in scores.items()}
-        self.log_dict(named, batch_size=len(batch[0]))
+        if self.is_observed:
+            named = {f"val_{key}": value for key, value in scores.items()}
+            self.log_dict(named, batch_size=len(batch[0]))
         return scores
 
     def configure_optimizers(self) -> Any:
@@ -89,7 +97,7 @@ class Learner(pl.LightningModule):
             for name, parameter in module.named_parameters():
                 penalised = name.rpartition(".")[2].startswith("weight")
                 groups.setdefault((rate, self.penalty(module) * penalised), []).append(parameter)
-        return torch.optim.Adam(
+        return LeanAdam(
             [{"params": each, "lr": lr, "weight_decay": wd} for (lr, wd), each in groups.items()],
             betas=betas,
             decoupled_weight_decay=not self.settings.l2,

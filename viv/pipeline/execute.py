@@ -1,25 +1,30 @@
 """Runs benchmark cells that share one instrument. This is all that a worker does."""
 
+import hashlib
 import json
 import shutil
+import tempfile
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
 
 from viv import storage
+from viv.backbones import Backbone
 from viv.data import Replication
-from viv.data.sample import Array
+from viv.data.sample import Array, Sample
 from viv.errors import FitError, InputError, NotApplicable
 from viv.evaluation import metrics
 from viv.fitting import Curves, Method, one_blas_thread
 from viv.generators import IdentifiedGenerator
 from viv.pipeline.cells import Cell, Keyed
+from viv.pipeline.fingerprints import data_digest, digest
 from viv.pipeline.store import Store
 from viv.pipeline.tracking import Record, tracked
 from viv.reporting.figures import cell_plot
@@ -40,6 +45,7 @@ class Batch:
         self.cell, self.data, self.redo_before = first.cell, first.cell.data(), redo_before
         self.cached = folder / "cache" / "instruments" / f"{first.instrument}.npz"
         self.model = self.cached.with_suffix(".viv")
+        self.store = open_store(folder)
         self.made: Instrument | Exception | None = None
 
     def instrument(self) -> Instrument:
@@ -54,6 +60,30 @@ class Batch:
         if isinstance(self.made, Exception):
             raise self.made
         return self.made
+
+    @cached_property
+    def inputs(self) -> str:
+        """A key for all that a backbone is given. Two generators may make the same instrument."""
+        z = hashlib.sha256(self.instrument().z.tobytes()).hexdigest()
+        return digest(data_digest(self.data), z, self.cell.seed)
+
+    def fitted_before(self, cell: Cell) -> tuple[Backbone, float] | None:
+        """The backbone of a run with the same inputs, and the seconds that it took. One whose
+        trainer is set up by the user is always trained, since that may have other effects."""
+        run = self._equal_runs.get(cell.backbone.identity)
+        if run and not cell.backbone.settings.get("trainer"):
+            with (
+                suppress(InputError, MlflowException, OSError),
+                tempfile.TemporaryDirectory() as at,
+            ):
+                path = self.store.client.download_artifacts(run.info.run_id, "backbone.viv", at)
+                return storage.read(path), run.data.metrics["fit_seconds"]
+        return None
+
+    @cached_property
+    def _equal_runs(self) -> dict[str, Run]:
+        runs = self.store.runs(f"tags.inputs = '{self.inputs}'")
+        return {run.data.tags["backbone_id"]: run for run in runs if is_done(run, self.redo_before)}
 
     def _from_cache(self) -> Instrument | None:
         """None if it is absent, too old or damaged."""
@@ -128,15 +158,13 @@ def is_done(run: Run, redo_before: float) -> bool:
 
 
 def _fill(record: Record, cell: Cell, batch: Batch) -> None:
-    data, sample = batch.data, batch.data.train.sample
+    data = batch.data
     if data.source:
         record.tags["source"] = data.source
     instrument = batch.instrument()
     record.tags |= instrument.tags
-    start = time.perf_counter()
-    backbone = cell.backbone.build(seed=cell.seed)
-    backbone.fit(sample.y, sample.t, z=instrument.z, x=sample.x)
-    seconds = time.perf_counter() - start
+    record.tags["inputs"] = batch.inputs
+    backbone, seconds = batch.fitted_before(cell) or _fitted(cell, data.train.sample, instrument.z)
 
     def g(t: Array, x: Array) -> Array:
         return backbone.predict(t, x=x)
@@ -151,6 +179,12 @@ def _fill(record: Record, cell: Cell, batch: Batch) -> None:
     record.tags |= _save(backbone, "backbone", record.folder / "backbone.viv", data)
     if batch.model.exists():
         shutil.copy(batch.model, record.folder / "generator.viv")
+
+
+def _fitted(cell: Cell, sample: Sample, z: Array) -> tuple[Backbone, float]:
+    start = time.perf_counter()
+    backbone = cell.backbone.build(seed=cell.seed).fit(sample.y, sample.t, z=z, x=sample.x)
+    return backbone, time.perf_counter() - start
 
 
 def _save(method: Method, role: str, path: Path, data: Replication) -> dict[str, str]:

@@ -32,15 +32,15 @@ def job_of(config: DictConfig) -> Job:
 def jobs_over_seeds(config: DictConfig, seeds: list[Any]) -> Iterator[Job]:
     """Hydra applies `seed=...` to the finished config, so one composition serves every seed."""
     HydraConfig.instance().set_config(config)
-    first = job_of(config)
-    interpolated = "${" in repr(_given(config, resolve=False))
+    values, choices = _given(config, resolve=False), dict(HydraConfig.get().runtime.choices)
+    interpolated = "${" in repr(values)
     for seed in seeds:
         if interpolated:
             with open_dict(config):
                 config.seed = seed
             yield job_of(config)
         else:
-            yield Job(first.config | {"seed": seed}, first.choices)
+            yield Job(values | {"seed": seed}, choices)
 
 
 def _given(config: DictConfig, resolve: bool) -> dict[str, Any]:

@@ -71,6 +71,8 @@ class Encoder(Storable, tag="encoder"):
 
     def transform(self, values: Any, rows: int | None = None) -> Array:
         """Columns of a DataFrame are matched by name, all others by position."""
+        if self._is_ready(values, rows):
+            return self._scale(values.reshape(len(values), -1)[:, self.kept_])
         table = self._frame(values, rows)
         names = [column.name for column in self.columns_]
         if self.named_ and not self.numeric and isinstance(values, pd.DataFrame):
@@ -110,6 +112,19 @@ class Encoder(Storable, tag="encoder"):
     def used_spans(self) -> dict[str, slice]:
         """`spans` without the columns of which nothing is kept."""
         return {name: span for name, span in self.spans.items() if span.stop > span.start}
+
+    def _is_ready(self, values: Any, rows: int | None) -> bool:
+        """Whether these are the encoded columns already, so that pandas is not needed."""
+        return (
+            type(values) is np.ndarray
+            and values.dtype == float
+            and values.size > 0
+            and values.ndim in (1, 2)
+            and values.size == len(values) * len(self.columns_)
+            and rows in (None, len(values))
+            and all(column.levels is None for column in self.columns_)
+            and bool(np.isfinite(values).all())
+        )
 
     def _frame(self, values: Any, rows: int | None) -> pd.DataFrame:
         if values is None:
