@@ -112,6 +112,13 @@ def test_the_ensemble_halves_the_papers_best_error_on_demands():
     assert score(lambda t, x: model.predict(t, x=x), data)["mse_in"] < 0.046
 
 
+def test_the_sparse_member_finds_an_effect_that_is_proportional_to_the_level():
+    data = Demands().replication(100)
+    sample = data.train.sample
+    model = SparseControl().fit(sample.y, sample.t, z=data.train.truth.z, x=sample.x)
+    assert score(lambda t, x: model.predict(t, x=x), data)["mse_do"] < 0.008
+
+
 def test_the_ensemble_drops_a_control_function_whose_assumption_fails():
     """U moves T by more where the instrument is large, so no function of V stands in for it."""
     rng = np.random.default_rng(100)
@@ -123,3 +130,20 @@ def test_the_ensemble_drops_a_control_function_whose_assumption_fails():
         for model in (SparseControl(), Ensemble())
     ]
     assert errors[0] > 0.3 and errors[1] < 0.6 * errors[0]
+
+
+@pytest.mark.parametrize("coin", [False, True])
+def test_a_slope_that_follows_the_treatments_level_is_no_bend(coin):
+    covered = []
+    for seed in range(100, 104):
+        rng = np.random.default_rng(seed)
+        x, z, u, v = rng.normal(size=(4, 4000))
+        z = np.sign(z) if coin else z
+        t = 3 * x + z + 0.7 * (u + v)
+        y = (0.5 + 0.15 * x) * t + 0.5 * np.tanh(t) + u + rng.normal(size=4000)
+        roles = {"outcome": "y", "treatment": "t", "covariates": "x", "instruments": "z"}
+        result = viv.estimate(pd.DataFrame({"y": y, "t": t, "x": x, "z": z}), **roles)
+        grid = np.linspace(-6, 6, 13)
+        (low, high), truth = result.response.uncertainty.band(grid), 0.5 * (grid + np.tanh(grid))
+        covered.append(np.all((low <= truth) & (truth <= high)))
+    assert sum(covered) >= 3

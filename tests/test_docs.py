@@ -68,7 +68,7 @@ def test_outside_methods_appear_in_the_report(cli, monkeypatch):
     del sys.modules["mine"]
     table1 = Path("outputs/report/table1.md").read_text()
     assert "| ridge2sls |" in table1 and "T is skewed and U is not." in table1
-    assert re.search(r"\| squared \| \**\d", Path("outputs/report/skewed.md").read_text())
+    assert re.search(r"\| squared \| (\*\*|<ins>)?\d", Path("outputs/report/skewed.md").read_text())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -11,6 +11,7 @@ from viv.backbones import Poly2SLS
 from viv.data import Demands
 from viv.data.designs import DESIGNS
 from viv.generators import VIV
+from viv.reporting.numbers import number
 
 COVARIATES = ["income", "age", "segment", "member"]
 QUICK = {"backbone": Poly2SLS(degrees=[1, 2]), "progress": False}
@@ -103,7 +104,7 @@ def test_demands_as_a_file_without_its_instrument(tmp_path):
     curve = result.dose_response
     assert sample.t.min() < curve["treatment"].min() < curve["treatment"].max() < sample.t.max()
     assert curve["outcome"].iloc[0] > curve["outcome"].iloc[-1]
-    assert f"{result.naive_effect:.4g}" in result.summary()
+    assert number(result.naive_effect) in result.summary()
 
 
 def test_lewbel_answers_where_the_outcomes_noise_varies(outside):

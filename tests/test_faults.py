@@ -130,4 +130,4 @@ def test_a_column_name_is_no_interpolation(cli, sales):
     roles = "dataset.outcome=${seed}", "dataset.treatment=price", "dataset.covariates=[${x},income]"
     given = "dataset.instruments=cost", "backbone=linear2sls"
     status, output = cli("dataset=table", "dataset.path=a.csv", *roles, *given)
-    assert status == 0 and "Effect of price on ${seed}" in output and "${x}, income" in output
+    assert status == 0 and "lowers ${seed} by" in output and "${x}, income" in output

@@ -18,6 +18,7 @@ import viv
 from viv.backbones import AGMM, NN2SLS, DeepIV
 from viv.generators import VIV, AutoIV, Lewbel
 from viv.generators.viv_module import VIVModule
+from viv.learning.adam import LeanAdam
 
 DATA = example()
 ROWS = DATA["y"], DATA["t"]
@@ -168,3 +169,19 @@ def test_scikit_learn_can_clone_and_set(cls):
 def test_a_clone_is_unfitted():
     with pytest.raises(viv.InputError, match="not fitted"):
         output(clone(fit(NN2SLS, DATA)), DATA)
+
+
+@pytest.mark.parametrize("decoupled", [True, False])
+def test_the_lean_optimiser_is_torchs_adam(decoupled):
+    """The second parameter has no gradient in every third step."""
+    found = []
+    for cls in (LeanAdam, torch.optim.Adam):
+        a, b = (torch.nn.Parameter(torch.linspace(-1, 2, 5)) for _ in range(2))
+        options = {"weight_decay": 0.1, "decoupled_weight_decay": decoupled, "fused": True}
+        optimizer = cls([{"params": [a]}, {"params": [b], "lr": 0.2}], lr=0.05, **options)
+        for step in range(10):
+            optimizer.zero_grad()
+            (a * b.sin() if step % 3 else a.cos()).sum().backward()
+            optimizer.step()
+        found.append(torch.cat([a, b]))
+    torch.testing.assert_close(*found)

@@ -10,7 +10,7 @@ import yaml
 
 import viv
 from viv.generators import UAS
-from viv.pipeline import cells, planning
+from viv.pipeline import cells, execute, planning
 from viv.pipeline.defaults import CONF
 from viv.pipeline.results import METRICS
 from viv.pipeline.store import Store
@@ -164,7 +164,7 @@ def test_a_table_from_the_command_line(cli, runs, sales, tmp_path):
     status, output = cli(
         "-m", "dataset=table", "dataset.path=café.csv", *roles, "backbone=poly2sls,kerneliv"
     )
-    assert status == 0 and "Effect of prix unité on =1+1: SUPPORTED" in output
+    assert status == 0 and "Raising prix unité by 1 lowers =1+1 by" in output
     run = runs()[0]
     folder = Path(run.data.tags["folder"])
     assert run.data.params["generator"] == "auto"
@@ -208,3 +208,24 @@ def test_fixed_effects_weights_and_clusters_from_the_command_line(cli, runs, sal
     assert (metrics["effect"], metrics["standard_error"]) == pytest.approx(
         (expected.effect, expected.standard_error)
     )
+
+
+def test_equal_instruments_share_one_fit(cli, runs, monkeypatch):
+    """With two covariates, ModeIV is UAS."""
+    fitted, fits = execute._fitted, []
+    monkeypatch.setattr(execute, "_fitted", lambda *given: fits.append(0) or fitted(*given))
+    grid = "-m", "dataset.n=300", "generator=uas,modeiv,was", "backbone=nn2sls", "backbone.steps=20"
+    cli(*grid)
+    metrics = {run.data.params["generator"]: run.data.metrics for run in runs()}
+    assert len(fits) == 2 and metrics["uas"].keys() == metrics["modeiv"].keys()
+    assert metrics["uas"]["mse_in"] == metrics["modeiv"]["mse_in"] != metrics["was"]["mse_in"]
+    cli(*grid, "redo=true")
+    assert len(fits) == 4
+
+
+def test_a_checkpoint_reaches_the_ensembles_member(cli, runs):
+    cell = "dataset.n=300", "generator=trueiv", "backbone=ensemble", "backbone.steps=20"
+    saving = "{_target_:pytorch_lightning.callbacks.ModelCheckpoint,dirpath:kept,save_last:true}"
+    cli(*cell, f"trainer.callbacks=[{saving}]", "trainer.max_epochs=2")
+    assert cli(*cell, "trainer.ckpt_path=kept/last.ckpt")[0] == 0
+    assert "last.ckpt" in runs()[0].data.params["backbone.trainer"]

@@ -134,6 +134,20 @@ def test_every_format_is_written_and_escaped(tmp_path):
     assert "my_&lt;own&gt;" in page and "0.17 (0.01)" in page and "ignores T" in page
     assert 'src="http' not in page
     assert r"my\_$<$own$>$ &" in (tmp_path / "table1.tex").read_text()
-    assert "**2.000 (1.414)**<br>*0.17 (0.01)*" in (tmp_path / "table1.md").read_text()
+    assert "<ins>2.000 (1.414)</ins><br>*0.17 (0.01)*" in (tmp_path / "table1.md").read_text()
     cells = pd.read_csv(tmp_path / "table1.csv").set_index(["metric", "generator", "backbone"])
     assert cells.loc[("mse_out", "viv", "deepiv"), "mean"] == 2
+
+
+def test_the_page_opens_with_the_findings_and_shows_only_what_was_run(tmp_path):
+    slopes = {"viv": 0.1, "uas": -0.1, "trueiv": -0.28}
+    runs = [
+        run(name, "deepiv", 0, abs(slope + 0.3), effect_mean=slope, effect_true=-0.3)
+        for name, slope in slopes.items()
+    ]
+    page = write_report(results(*runs), lambda run_id: CURVES, tmp_path).read_text()
+    opening = page.partition("How to read")[0]
+    assert "Within 20% of it: trueiv (-0.28). Further off: uas (-0.10)." in opening
+    assert "wrong sign: viv (+0.10). trueiv has the lowest MSE" in opening
+    assert "not run" not in page and "dfiv" not in page and "<th>Average" not in page
+    assert '<b class="best">0.020</b>' in page and "<u>0.200</u>" in page

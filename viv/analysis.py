@@ -63,7 +63,9 @@ def identify(table: Table, generator: Generator) -> Identification:
     return Identification(generator.estimates_, deciding, verdict, generated)
 
 
-def conclude(table: Table, found: Identification, backbone: Callable[[], Backbone]) -> Result:
+def conclude(
+    table: Table, found: Identification, backbone: Callable[[], Backbone], origin: dict[str, str]
+) -> Result:
     tried, deciding, verdict, z = found.estimates, found.deciding, found.verdict, found.z
     instrumented = bool(table.roles.instruments)
     response = Response(table, backbone, z, deciding)
@@ -93,6 +95,7 @@ def conclude(table: Table, found: Identification, backbone: Callable[[], Backbon
         rows_used=len(table.rows),
         dropped_rows=table.dropped,
         dropped_columns=table.problem.redundant,
+        origin=origin,
         roles=table.roles,
         reading=table.reading,
         response=response,
@@ -145,11 +148,19 @@ def _estimate_table(estimates: list[Estimate]) -> pd.DataFrame:
 
 def _check_table(estimates: list[Estimate]) -> pd.DataFrame:
     rows = [
-        (each.method, check.name, check.statistic, check.p_value, bool(check.passed), check.meaning)
+        (
+            each.method,
+            check.name,
+            check.statistic,
+            check.p_value,
+            bool(check.passed),
+            check.meaning,
+            check.threshold,
+        )
         for each in estimates
         for check in each.checks
     ]
-    columns = ["method", "check", "statistic", "p_value", "passed", "meaning"]
+    columns = ["method", "check", "statistic", "p_value", "passed", "meaning", "threshold"]
     return pd.DataFrame(rows, columns=columns)
 
 

@@ -16,6 +16,7 @@ from viv.backbones import Backbone
 from viv.errors import unknown
 from viv.fitting import Seeded, one_blas_thread
 from viv.generators import Generator
+from viv.results.origin import describe_origin
 from viv.results.result import Result
 from viv.stats.sampling import Errors
 from viv.tables.preparing import prepare
@@ -73,7 +74,9 @@ def estimate(
         stage("Reading the table")
         prepared = prepare(table, roles, Reading(**reading), errors)
         stage("Estimating the effect")
-        return conclude(prepared, identify(prepared, chosen), new_backbone)
+        settings = {"generator": generator, "backbone": backbone, "errors": errors} | reading
+        origin = describe_origin(table, settings, chosen.seed)
+        return conclude(prepared, identify(prepared, chosen), new_backbone, origin)
 
 
 def load(path: storage.PathLike) -> Any:

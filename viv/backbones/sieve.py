@@ -123,7 +123,7 @@ class SieveBackbone(Backbone):
         self.features_ = choices[_simplest(np.array(losses), len(trial))]
         folds = [Fold(sample[half::2], phi, self.features_) for half in (0, 1)]
         tuned = self._tune([Stages(fold) for fold in folds])
-        self.weights_ = Stages(*folds).solve(tuned.first, self._dual())[:, tuned.second]
+        self.weights_ = Stages(*folds).solve(tuned.first, self._dual())[:, tuned.second].copy()
 
     def _tune(self, halves: list[Stages]) -> Tuned:
         first = _first_stage(halves)[1]

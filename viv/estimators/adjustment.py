@@ -75,7 +75,8 @@ def linear_adjustment(shift: float, linear: Estimate, flexible: Estimate | None)
             if passed
             else ", so linear controls are not enough."
         )
-    return Check("linear adjustment", shift, np.nan, passed, "misfit", meaning)
+    needs = f"a move of under {MATERIAL:g} standard error, or one within chance"
+    return Check("linear adjustment", shift, np.nan, passed, "misfit", meaning, needs)
 
 
 def _shift(sample: Sample, sampling: Sampling) -> float:

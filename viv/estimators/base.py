@@ -49,8 +49,8 @@ REHEARSAL_COLUMNS = ["covariate", "share_removed", "low", "high", "result"]
 
 @dataclass(frozen=True)
 class Check(Storable, tag="check"):
-    """`cause` is what is wrong if it fails, and `meaning` says what was found.
-    `p_value` is NaN where the check is no significance test."""
+    """`cause` is what is wrong if it fails, `meaning` says what was found, and `threshold` what
+    it takes to pass. `p_value` is NaN where the check is no significance test."""
 
     name: str
     statistic: float
@@ -58,6 +58,7 @@ class Check(Storable, tag="check"):
     passed: bool
     cause: Cause
     meaning: str
+    threshold: str
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ MIN_LEFT = 0.01
 class Flexible(EffectEstimator):
     """Y, T and each instrument are predicted from X by models that never saw the row's fold:
     least squares on selected terms, boosted trees, and trees on what those terms leave. Their
-    weights are those that predict best, and may exceed 1, which undoes the trees' shrinkage. The inference is that of the linear estimators, on the
-    residuals."""
+    weights are those that predict best, and may exceed 1, which undoes the trees' shrinkage. The
+    inference is that of the linear estimators, on the residuals."""
 
     method = "flexible"
     assumes = "Given the covariates, the instruments affect the outcome only through the treatment."
@@ -48,7 +48,15 @@ class Flexible(EffectEstimator):
                 "The instruments are all but a function of the covariates, so only the assumption "
                 "that the outcome is linear in those identifies the effect."
             )
-            check = Check("own variation", share, np.nan, False, "weak instruments", meaning)
+            check = Check(
+                "own variation",
+                share,
+                np.nan,
+                False,
+                "weak instruments",
+                meaning,
+                f"at least {MIN_LEFT}",
+            )
             return {"effect": np.nan, "interval": EVERYTHING, "checks": [check]}
         tests = InstrumentTests(model)
         return (jackknife_figures if jackknife_is_better(tests) else two_stage_figures)(tests)

@@ -48,7 +48,9 @@ class GeneratingEstimator(Summarizing, EffectEstimator):
             raise
         except (FitError, ValueError) as error:  # NumPy's LinAlgError is a ValueError
             meaning = f"The fit broke down numerically ({str(error).rstrip('.')})."
-            broken = Check("numerical fit", np.nan, np.nan, False, "numerical", meaning)
+            broken = Check(
+                "numerical fit", np.nan, np.nan, False, "numerical", meaning, "a finite estimate"
+            )
             self.estimate_ = self._no_figures(problem, [*self.requirements(problem), broken])
         return self
 

@@ -77,4 +77,7 @@ def _check(table: pd.DataFrame) -> Check:
         meaning = "No covariate can stand in for a hidden confounder, so there was no rehearsal."
     else:
         meaning = f"The method {'passed' if passed else 'failed'} on known confounding: {tried}."
-    return Check("rehearsal", np.nan, np.nan, passed, "rehearsal", meaning)
+    needs = (
+        f"an interval that holds the planted effect, or under {MAX_SHARE_LEFT:.0%} of the bias left"
+    )
+    return Check("rehearsal", np.nan, np.nan, passed, "rehearsal", meaning, needs)

@@ -29,4 +29,6 @@ def trace(moved: float, needed: float) -> Check:
         f"Allowing for confounding moves the estimate by {moved:.1f} times its margin of error, "
         f"where {needed:g} are needed. The data show {found}."
     )
-    return Check("trace of confounding", moved, np.nan, passed, "no trace", meaning)
+    return Check(
+        "trace of confounding", moved, np.nan, passed, "no trace", meaning, f"at least {needed:g}"
+    )

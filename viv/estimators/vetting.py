@@ -16,6 +16,7 @@ from viv.tables.problem import Problem
 # The first also serves the rehearsals.
 CONFIRMING_SEEDS = (1001, 1002, 1003)
 CONFIRMATIONS = 2
+AGREEMENT = f"{CONFIRMATIONS} fits that pass the checks, with overlapping intervals"
 
 
 def vetted(model: GeneratingEstimator, problem: Problem) -> Estimate:
@@ -37,6 +38,6 @@ def _stability(model: GeneratingEstimator, problem: Problem) -> Check:
         if again.failure or again.interval[0] > high or again.interval[1] < low:
             found = f"fails the check '{again.failure.name}'" if again.failure else "disagrees"
             meaning = f"The answer turns on the random seed: a fit with another one {found}."
-            return Check("other seeds", np.nan, np.nan, False, "unstable", meaning)
+            return Check("other seeds", np.nan, np.nan, False, "unstable", meaning, AGREEMENT)
     meaning = f"Fits with {CONFIRMATIONS} other random seeds pass the same checks, and agree."
-    return Check("other seeds", np.nan, np.nan, True, "unstable", meaning)
+    return Check("other seeds", np.nan, np.nan, True, "unstable", meaning, AGREEMENT)

@@ -21,6 +21,7 @@ DOUBT = Check(
     False,
     "ambiguous",
     "The structural model applies and lets the effect vary, and it finds no answer.",
+    "a structural model that does not apply",
 )
 
 

@@ -28,7 +28,7 @@ class AutoIV(Neural, Generator, tag="generator/autoiv"):
 
     stored = "network_"
     reads = "X, with weights from T and Y"
-    assumes = "X holds valid instruments, and they can be told from its confounders."
+    assumes = "Some covariates are valid instruments, and they can be told from the others."
     needs_covariates = True
 
     widths: Widths = (32,)

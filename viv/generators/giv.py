@@ -48,7 +48,7 @@ class GIV(Generator, tag="generator/giv"):
 
     stored = "cubics_ sources_"
     reads = "X and T"
-    assumes = "Rows come from sources, unrelated to U, whose rules for T are far apart."
+    assumes = "Rows come from unconfounded sources, which set the treatment very differently."
 
     groups: Annotated[tuple[Annotated[int, Field(ge=2)], ...], Field(min_length=1)] = (2, 3, 5)
     rounds: NonNegativeInt = 12

@@ -34,7 +34,7 @@ class Score(Generator):
 class UAS(Score, tag="generator/uas"):
     """The unweighted allele score (Burgess, Dudbridge and Thompson 2016): the mean candidate."""
 
-    assumes = "Every column of X is a valid instrument, and all push T the same way."
+    assumes = "Every covariate is a valid instrument, and all push the treatment the same way."
 
     def _weights(self, sample: Sample) -> Array:
         return np.ones(sample.x.shape[1])
@@ -45,7 +45,7 @@ class WAS(Score, tag="generator/was"):
     """The weighted allele score (same source): each candidate counts by its correlation with T."""
 
     reads = "X, with weights from T"
-    assumes = "Every column of X that is related to T is a valid instrument."
+    assumes = "Every covariate that is related to the treatment is a valid instrument."
 
     def _weights(self, sample: Sample) -> Array:
         return zscore(sample.t) @ zscore(sample.x)
@@ -62,7 +62,7 @@ class ModeIV(Score, tag="generator/modeiv"):
     """
 
     reads = "X, with weights from T and Y"
-    assumes = "At least half of the columns of X are valid instruments, and the rest disagree."
+    assumes = "At least half of the covariates are valid instruments, and the rest disagree."
 
     def _weights(self, sample: Sample) -> Array:
         count = sample.x.shape[1]

@@ -37,7 +37,7 @@ class VIV(VIVSettings, Generator, tag="generator/viv"):
 
     stored = "module_"
     reads = "T (its encoder is trained with X and Y)"
-    assumes = "No identifying assumption: Z is T plus noise, and inherits T's confounding."
+    assumes = "Nothing that would remove confounding: its instrument is the treatment plus noise."
     module_class: ClassVar[type[VIVModule]] = VIVModule
 
     def dataset(self, y: Any, t: Any, *, x: Any = None) -> TensorDataset:

@@ -19,6 +19,7 @@ from viv.pipeline.cells import Cell
 from viv.pipeline.execute import open_store
 from viv.pipeline.planning import Options
 from viv.pipeline.tracking import Record, tracked
+from viv.results.origin import describe_origin
 from viv.results.result import Result
 from viv.settings import Text
 from viv.stats.sampling import Errors
@@ -65,7 +66,7 @@ def run_tables(cells: list[Cell], options: Options) -> list[dict[str, float] | N
                 generator = cell.generator.build(seed=cell.seed)
                 identified[key] = identify(table, generator), getattr(generator, "curves_", {})
             backbone = partial(cell.backbone.build, seed=cell.seed)
-            result = conclude(table, identified[key][0], backbone)
+            result = conclude(table, identified[key][0], backbone, _origin(cell))
             stage(f"{cell.label}: fitting the dose-response curve")
             record.curves = identified[key][1] | result.response.model.backbone.curves_
             folder = _write(result, cell, options.folder)
@@ -87,6 +88,15 @@ def run_tables(cells: list[Cell], options: Options) -> list[dict[str, float] | N
         )
     terminal.point_to_ui(options)
     return outcomes
+
+
+def _origin(cell: Cell) -> dict[str, str]:
+    data = cell.dataset.settings
+    settings = {"generator": cell.generator.name, "backbone": cell.backbone.name}
+    settings |= {"preset": cell.preset, "errors": data["errors"]}
+    settings |= {name: data[name] for name in Reading().settings() if name in cell.dataset.changes}
+    settings |= {key: text for key, text in cell.changes.items() if not key.startswith("dataset.")}
+    return describe_origin(data["path"], settings, cell.seed)
 
 
 def _write(result: Result, cell: Cell, output: Path) -> Path:

@@ -19,11 +19,13 @@ COLOURS = {
     "lewbel": "#E69F00",
 }
 MUTED = ["#8c8c8c", "#56B4E9", "#a6761d", "#b3b3b3", "#7570b3", "#666633"]
+# The inches and the dots per inch of a figure that is legible on a phone, and the letters that fit.
+NARROW, SHARP, LEGEND_LETTERS = 4.2, 180, 46
 
 
 def png(figure: Figure, dpi: int = 110) -> bytes:
     content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=dpi)
+    figure.savefig(content, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
     return content.getvalue()
 
 
@@ -52,12 +54,15 @@ def _cell_figure() -> Figure:
     return figure
 
 
-def comparison(panels: dict[str, dict[str, Series]], ranked: bool = True) -> Figure:
+def comparison(
+    panels: dict[str, dict[str, Series]], ranked: bool = True, narrow: bool = False
+) -> Figure:
     """The paper's Figure 3, with a column for each backbone and a line for each generator.
 
     The top row is the paper's view. The bottom row shows what that view hides: the effect of T.
     """
-    figure = Figure((5.2 * len(panels) + 1.3, 3.5 * (1 + ranked)), layout="constrained")
+    size = (NARROW, 6.2) if narrow else (5.2 * len(panels) + 1.3, 3.5 * (1 + ranked))
+    figure = Figure(size, layout="constrained")
     grid = figure.subplots(1 + ranked, len(panels), squeeze=False, sharey="row")
     colours = palette(name for lines in panels.values() for name in lines)
     for column, (backbone, lines) in zip(grid.T, panels.items(), strict=True):
@@ -71,7 +76,7 @@ def comparison(panels: dict[str, dict[str, Series]], ranked: bool = True) -> Fig
                     np.linspace(1, 99, len(first["ranked"])).tolist(),
                     "ranked",
                     "rows by true outcome (percentile)",
-                    "outcome under do(T)",
+                    "outcome if treated so",
                 ),
             )
         for axes, (across, key, *labels) in zip(column, views, strict=True):
@@ -82,7 +87,7 @@ def comparison(panels: dict[str, dict[str, Series]], ranked: bool = True) -> Fig
                 width = 2 if name in COLOURS else 0.9
                 axes.plot(across, curves[key], color=colours[name], lw=width, label=name)
     handles = {line.get_label(): line for axes in grid[0] for line in axes.lines}
-    legend(figure, handles)
+    legend(figure, handles, below=narrow)
     return figure
 
 
@@ -92,9 +97,11 @@ def palette(names: Iterable[str]) -> dict[str, str]:
     return COLOURS | dict(zip(others, cycle(MUTED)))
 
 
-def legend(figure: Figure, handles: dict[Any, Any]) -> None:
+def legend(figure: Figure, handles: dict[Any, Any], below: bool = False) -> None:
     labels = list(map(str, handles))
-    drawn = figure.legend(handles.values(), labels, loc="outside right center", frameon=False)
+    place: Any = "outside lower center" if below else "outside right center"
+    columns = max(1, LEGEND_LETTERS // (max(map(len, labels)) + 5)) if below else 1
+    drawn = figure.legend(handles.values(), labels, loc=place, ncols=columns, frameon=False)
     for text in drawn.get_texts():
         text.set_parse_math(False)
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from viv.reporting import numbers
+
 _TEMPLATES = Environment(
     loader=PackageLoader("viv.reporting"),
     autoescape=select_autoescape(["html"]),
@@ -22,6 +24,9 @@ _TEX = {
     "<": "$<$",
 }
 _TEMPLATES.filters |= {
+    "number": numbers.number,
+    "span": numbers.span,
+    "p_value": numbers.p_value,
     "png": lambda content: "data:image/png;base64," + base64.b64encode(content).decode(),
     "tex": lambda text: re.sub(
         r"[\\~^<>&%$#_{}]", lambda found: _TEX.get(found[0], "\\" + found[0]), text

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -21,24 +22,27 @@ BACKBONES = [
 ]
 SIMULATED_METRICS = ["mse_in", "mse_out", "effect_rmse", "effect_mean"]
 PLANTED_METRICS = ["bias_removed"]
+NOT_RUN = "not run"
 TITLES = {
     "mse_in": "The paper's MSE, in-sample",
     "mse_out": "The paper's MSE, out-of-sample",
-    "effect_rmse": "Error of the slope in T",
-    "effect_mean": "Average slope in T",
+    "effect_rmse": "Error of the slope in the treatment",
+    "effect_mean": "Average slope in the treatment",
     "bias_removed": "Share of the naive bias removed, median (interquartile range) over the tables",
 }
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One table cell. `note` tells of seeds that failed, are missing or older, or do not apply."""
+    """One table cell. `note` tells of seeds that failed, are missing or older, or do not apply.
+    `bold` marks the best two of a column, and `best` the first of them."""
 
     mean: float
     sd: float
     note: str = ""
     paper: str = ""
     bold: bool = False
+    best: bool = False
 
     @property
     def text(self) -> str:
@@ -63,6 +67,18 @@ class Table:
     @property
     def title(self) -> str:
         return TITLES[self.metric]
+
+    def as_run(self) -> "Table":
+        """Without the rows and columns in which nothing was run, or an Average of one column."""
+        rows = {name: row for name, row in self.rows.items() if any(e.note != NOT_RUN for e in row)}
+        kept = [
+            any(each.note != NOT_RUN for each in column)
+            for column in zip(*rows.values(), strict=True)
+        ]
+        if self.columns[-1] == "Average" and sum(kept) <= 2:
+            kept[-1] = False
+        rows = {name: list(compress(row, kept)) for name, row in rows.items()}
+        return replace(self, columns=list(compress(self.columns, kept)), rows=rows)
 
     def frame(self) -> pd.DataFrame:
         cells = [
@@ -92,13 +108,14 @@ def tabulate(runs: pd.DataFrame, metric: str, paper: str | None, averaged: list[
         for name in names
         for column in columns
     }
-    scored, best = runs.dropna(subset=metric), set()
+    scored = runs.dropna(subset=metric)
+    best: dict[tuple[str, str], float] = {}
     for column, each in scored.groupby("column"):
-        best |= {(name, column) for name in _best_two(_comparable(each), metric)}
-    basis = _comparable(scored[scored["column"].isin(averaged)])
+        best |= {(name, column): rank for name, rank in _best_two(comparable(each), metric).items()}
+    basis = comparable(scored[scored["column"].isin(averaged)])
     if averaged:
         columns.append("Average")
-        best |= {(name, "Average") for name in _best_two(basis, metric)}
+        best |= {(name, "Average"): rank for name, rank in _best_two(basis, metric).items()}
         for name in names:
             entries[name, "Average"] = _average(runs, basis[basis["row"] == name], name, metric)
     printed = paper_figures(paper, metric)
@@ -108,6 +125,7 @@ def tabulate(runs: pd.DataFrame, metric: str, paper: str | None, averaged: list[
                 entries[name, column],
                 paper=printed.get(name, {}).get(column, ""),
                 bold=(name, column) in best,
+                best=best.get((name, column)) == 1,
             )
             for column in columns
         ]
@@ -149,7 +167,7 @@ def _paper() -> pd.DataFrame:
     return pd.read_csv(Path(__file__).with_name("paper.csv"), dtype=str, keep_default_na=False)
 
 
-def _comparable(runs: pd.DataFrame) -> pd.DataFrame:
+def comparable(runs: pd.DataFrame) -> pd.DataFrame:
     """The most runs on which rows can be held against one another: for each data set, one set
     of columns and seeds, and the rows that have all of it."""
     kept = [runs[:0]]
@@ -175,12 +193,14 @@ def _centres(runs: pd.DataFrame, metric: str, by: list[str]) -> pd.Series:
     return runs.groupby(by)[metric].agg("median" if metric == "bias_removed" else "mean")
 
 
-def _best_two(runs: pd.DataFrame, metric: str) -> list[str]:
-    best = []
+def _best_two(runs: pd.DataFrame, metric: str) -> dict[str, float]:
+    """The rank of each."""
+    best: dict[str, float] = {}
     for _, part in runs.groupby("data"):
         aim = {"effect_mean": part["effect_true"].mean(), "bias_removed": 1.0}.get(metric, 0.0)
         distance = (_centres(part, metric, ["row", "column"]).groupby("row").mean() - aim).abs()
-        best += list(distance.index[distance.rank(method="min") <= 2]) if len(distance) > 1 else []
+        ranks = distance.rank(method="min")
+        best |= ranks[ranks <= 2].to_dict() if len(ranks) > 1 else {}
     return best
 
 
@@ -191,9 +211,7 @@ def _average(runs: pd.DataFrame, basis: pd.DataFrame, name: str, metric: str) ->
     own = runs[runs["row"] == name]
     if own[metric].notna().any():
         return Entry(np.nan, np.nan, "not comparable")
-    return Entry(
-        np.nan, np.nan, "not applicable" if own["inapplicable"].notna().any() else "not run"
-    )
+    return Entry(np.nan, np.nan, "not applicable" if own["inapplicable"].notna().any() else NOT_RUN)
 
 
 def _statistics(runs: pd.DataFrame, metric: str) -> dict[tuple[str, str], dict[str, float]]:
@@ -211,7 +229,7 @@ def _statistics(runs: pd.DataFrame, metric: str) -> dict[tuple[str, str], dict[s
 
 def _cell(stats: dict[str, float] | None, seeds: int) -> Entry:
     if stats is None:
-        return Entry(np.nan, np.nan, "not run")
+        return Entry(np.nan, np.nan, NOT_RUN)
     failed = stats["size"] - stats["count"] - stats["inapplicable"]
     if not stats["count"]:
         return Entry(np.nan, np.nan, "failed" if failed else "not applicable")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from viv.estimators.base import Cause, Estimate
+from viv.reporting.numbers import number
 from viv.stats.robustness import Robustness
 
 _REAL = "a real instrument or an experiment"
@@ -31,39 +32,40 @@ def explain(headline: Estimate | None, tried: Sequence[Estimate], instrumented: 
     """`headline` is None where the answer is withheld."""
     if headline is None:
         failures = {each.method: each.failure for each in tried if each.failure}
-        reasons = [f"{method.title()}: {check.meaning}" for method, check in failures.items()]
+        reasons = [f"Method {method}: {check.meaning}" for method, check in failures.items()]
         advice = ADVICE[list(failures.values())[-1].cause]
-        return " ".join(["No effect can be given.", *reasons, f"What would help: {advice}."])
+        return " ".join([*reasons, f"What would help: {advice}."])
     if headline.failure:
         return INSTEAD_OF_2SLS.get(headline.method, "") + headline.failure.meaning
     if instrumented:
         return (
             f"{INSTEAD_OF_2SLS.get(headline.method, '')}No check speaks against the instruments. "
-            "That they affect the outcome only through the treatment remains an assumption."
+            "No data can show that they are valid, so that remains an assumption."
         )
     if headline.status == "unverified":
         return (
-            "Nothing in the data can confirm this instrument, so the effect has no bounds. "
-            f"{headline.assumes}"
+            f"Nothing in the data can confirm the instrument that {headline.method} generated. "
+            f"What it assumes: {headline.assumes}"
         )
     return (
         f"The data show a clear trace of the confounding that the method {headline.method} "
         "assumes, and it passes all its checks. Confounding that grows with the treatment's "
-        f"spread cannot be seen, and would remain. Assumed: {headline.assumes}"
+        f"spread cannot be seen, and would remain. What it assumes: {headline.assumes}"
     )
 
 
 def robustness_in_words(robustness: Robustness, treatment: str, outcome: str) -> str:
     """How strong a hidden confounder would have to be, beside the strongest known one."""
     text = (
-        f"To account for the whole naive effect of {robustness.effect:.4g}, a hidden confounder "
+        f"A hidden confounder is something unmeasured that moves both {treatment} and {outcome}. "
+        "To account for the whole association, one "
         f"would have to explain {robustness.value:.1%} of what the covariates leave unexplained "
-        f"in both {treatment} and {outcome}."
+        "in both."
     )
     if (name := robustness.strongest) is not None:
         multiple = robustness.multiple_to_erase(name)
         text += (
-            f" That takes one {multiple:,.{2 if multiple < 1 else 1}f} times as strong as {name}, "
+            f" That takes one {number(multiple, 2)} times as strong as {name}, "
             "the strongest known one."
         )
     if robustness.includes_zero:

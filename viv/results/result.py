@@ -31,7 +31,7 @@ class Result(Storable, tag="result"):
     standard_error, robust_set: of that method, with the user's instruments; else NaN and empty.
     estimates: method, assumes, effect, low, high and status, for each method that applies.
     coefficients: equation, term, estimate, error and p_value.
-    checks: method, check, statistic, p_value, passed and meaning.
+    checks: method, check, statistic, p_value, passed, meaning and threshold.
     rehearsal: for each covariate that was hidden, the share of its bias that the generator
         removed, with bounds. Empty unless the generator passed its own checks.
     robustness: what `robustness_value` and `bounds` come from. A format 1 file has none.
@@ -40,6 +40,7 @@ class Result(Storable, tag="result"):
     absorbed: the number of levels of each column with fixed effects.
     columns: each `column`, what it was `read_as`, and the rows in which it is `missing`.
     dropped_rows, dropped_columns: the rows left out for each reason, and each column's reason.
+    origin: the data, settings, seed, version and date. A format 1 file has none.
     """
 
     effect: float
@@ -62,6 +63,7 @@ class Result(Storable, tag="result"):
     rows_used: int
     dropped_rows: dict[str, int]
     dropped_columns: dict[str, str]
+    origin: dict[str, str]
     roles: Roles
     reading: Reading
     response: Response

@@ -1,18 +1,26 @@
-"""A result in words, for a terminal, a notebook or a page."""
+"""A result laid out for a terminal, a notebook or a page."""
 
-import textwrap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from rich.console import Console
+from rich.text import Text
 
+from viv.reporting.numbers import digits_to_tell, number, p_value, span
 from viv.reporting.pages import render
-from viv.results.explanation import robustness_in_words
+from viv.results import conclusion
 
 if TYPE_CHECKING:
     from viv.results.result import Result
 
-WIDTH = 96
+WIDTH, LABEL_WIDTH = 96, 19
+TITLES = {
+    "estimates": "What follows from each assumption",
+    "checks": "Checks",
+    "set_aside": "Checks of other methods, which the verdict does not rest on",
+    "details": "Data and settings",
+}
 
 
 class Summary(str):
@@ -28,15 +36,19 @@ class Summary(str):
 
 
 def summarize(result: "Result") -> Summary:
-    parts, roles = _parts(result), result.roles
+    parts = _parts(result)
+    sections = {
+        "estimates": [line for each in parts["estimates"] for line in _estimate_lines(each)],
+        "checks": [line for each in parts["checks"] for line in _check_lines(each)],
+        "set_aside": [_brief_check(each) for each in parts["set_aside"] if not each["passed"]],
+        "details": [_labelled(*each) for each in parts["details"].items()],
+    }
     blocks = [
-        [f"Effect of {roles.treatment} on {roles.outcome}: {result.verdict.upper()}"],
-        [_labelled(label, value) for label, value in parts["facts"].items()],
-        *([textwrap.fill(text, WIDTH)] for text in parts["paragraphs"]),
-        [line for each in parts["estimates"] for line in _estimate_lines(each)],
-        [line for each in parts["checks"] for line in _check_lines(each)],
+        *([_wrapped(text)] for text in [parts["headline"], *parts["paragraphs"]]),
+        [_labelled(*each) for each in parts["figures"].items()],
+        *([TITLES[name], *lines] for name, lines in sections.items() if lines),
     ]
-    summary = Summary("\n\n".join("\n".join(lines) for lines in blocks if lines))
+    summary = Summary("\n\n".join("\n".join(lines) for lines in blocks))
     summary.html = render("result_body.html", result=result, **parts)
     return summary
 
@@ -44,49 +56,59 @@ def summarize(result: "Result") -> Summary:
 def page(result: "Result") -> str:
     from viv.results import plots  # matplotlib is slow to import, and a summary needs none
 
-    roles, robustness = result.roles, result.robustness
+    robustness, answer = result.robustness, result.verdict == "supported"
     return render(
         "result.html",
         result=result,
         **_parts(result),
-        dose=plots.dose_plot(result.dose_response, roles.treatment, roles.outcome),
-        sensitivity=plots.sensitivity_plot(result.sensitivity, result.effect, roles.treatment),
-        strongest=robustness and robustness.strongest,
-        contour=robustness and plots.contour_plot(robustness, roles.treatment, roles.outcome),
+        dose=plots.dose_plot(result.dose_response),
+        sensitivity=plots.sensitivity_plot(result.sensitivity, result.effect if answer else None),
+        contour=robustness and plots.contour_plot(robustness),
     )
 
 
 def _parts(result: "Result") -> dict[str, Any]:
-    """What the text and the page share. Where there is an answer, the checks are its own: the
-    other methods' statuses stand beside their estimates."""
-    roles, paragraphs, checks = result.roles, [result.explanation], result.checks
-    if result.robustness and not roles.instruments:
-        paragraphs.append(robustness_in_words(result.robustness, roles.treatment, roles.outcome))
-    if result.method != "none":
-        checks = checks[checks["method"] == result.method]
+    """What the text and the page share. Without an answer, every method's checks are reasons."""
+    checks = result.checks
+    own = (checks["method"] == result.method) | (result.method == "none")
     return {
-        "facts": _facts(result),
-        "paragraphs": paragraphs,
-        "estimates": []
-        if result.method == "2sls"
-        else list(map(_estimate, result.estimates.itertuples())),
-        "checks": list(map(_check, checks.to_dict("records"))),
+        "titles": TITLES,
+        "headline": conclusion.headline(result),
+        "paragraphs": conclusion.paragraphs(result),
+        "figures": _figures(result),
+        "estimates": list(map(_estimate, result.estimates.itertuples())),
+        "checks": list(map(_check, checks[own].to_dict("records"))),
+        "set_aside": list(map(_check, checks[~own].to_dict("records"))),
+        "details": _details(result),
     }
 
 
-def _facts(result: "Result") -> dict[str, str]:
-    roles, facts = result.roles, {"Effect": "none given"}
+def _figures(result: "Result") -> dict[str, str]:
+    """Only a supported number is called an effect."""
+    figures = {"Verdict": f"{result.verdict.upper()}: {conclusion.VERDICTS[result.verdict]}"}
     if np.isfinite(result.effect):
-        facts = {
-            "Effect": f"{result.effect:.4g} per unit of {roles.treatment}",
-            "95% interval": _span(result.interval),
-        }
-    if roles.instruments:
-        facts["Standard error"] = f"{result.standard_error:.4g}"
-        facts["Weak-IV set"] = " or ".join(map(_span, result.robust_set)) or "empty"
-    facts["Naive effect"] = f"{result.naive_effect:.4g} (OLS)"
-    facts["Method"] = result.method
+        label = {"supported": "Effect", "unverified": "Fitted slope"}.get(
+            result.verdict, "Estimate"
+        )
+        value = number(result.effect, digits_to_tell(*result.interval, 4))
+        figures[label] = f"{value} per unit of {result.roles.treatment}, by {result.method}"
+        figures["95% interval"] = span(*result.interval)
+    if result.roles.instruments:
+        figures["Standard error"] = number(result.standard_error)
+        if result.robust_set != [result.interval]:
+            figures["Robust to weakness"] = (
+                " or ".join(span(*each) for each in result.robust_set) or "empty"
+            )
+    return figures | {"Association": f"{number(result.naive_effect)}, by least squares (OLS)"}
+
+
+def _details(result: "Result") -> dict[str, str]:
+    roles = result.roles
+    dropped = [f"{count:,} dropped for {why}" for why, count in result.dropped_rows.items()]
     lists = {
+        "Rows": [f"{result.rows_used:,} used", *(dropped or ["0 dropped"])],
+        "Outcome": [roles.outcome],
+        "Treatment": [roles.treatment],
         "Instruments": roles.instruments,
         "Covariates": [name for name in roles.covariates if name not in result.absorbed],
         "Fixed effects": [f"{name} ({count:,})" for name, count in result.absorbed.items()],
@@ -98,10 +120,7 @@ def _facts(result: "Result") -> dict[str, str]:
         ],
         "Left out": [f"{name} ({why})" for name, why in result.dropped_columns.items()],
     }
-    facts |= {label: ", ".join(names) for label, names in lists.items() if names}
-    dropped = [f"{count:,} dropped for {why}" for why, count in result.dropped_rows.items()]
-    facts["Rows"] = ", ".join([f"{result.rows_used:,} used", *(dropped or ["0 dropped"])])
-    return facts
+    return {label: ", ".join(names) for label, names in lists.items() if names} | result.origin
 
 
 def _readings(columns: pd.DataFrame) -> list[str]:
@@ -110,42 +129,45 @@ def _readings(columns: pd.DataFrame) -> list[str]:
 
 
 def _estimate(row: Any) -> dict[str, str]:
-    figures = f"{row.effect:.4g} {_span((row.low, row.high))}"
+    value = number(row.effect, digits_to_tell(row.low, row.high, 4))
     return {
         "method": row.method,
-        "figures": figures if np.isfinite(row.effect) else "no figure",
-        "status": row.status,
+        "figures": f"{value} ({span(row.low, row.high)})" if value else "no figure",
+        "status": row.status if row.status == "supported" else f"{row.status}, so not an answer",
         "assumes": row.assumes,
     }
 
 
 def _check(check: dict[str, Any]) -> dict[str, Any]:
-    """With figures as text, which is empty where a check has none."""
-    forms = {"statistic": ".3g", "p_value": ".2g"}
-    return check | {
-        name: "" if np.isnan(check[name]) else format(check[name], form)
-        for name, form in forms.items()
-    }
+    """With its figures and its threshold as one text."""
+    found = {"statistic": number(check["statistic"], 3), "p-value": p_value(check["p_value"])}
+    figures = ", ".join(f"{name} {text}" for name, text in found.items() if text)
+    needs = check["threshold"] and f"needs {check['threshold']}"
+    return check | {"figures": "; ".join(filter(None, [figures, needs]))}
 
 
 def _estimate_lines(estimate: dict[str, str]) -> list[str]:
-    lines = [_labelled(estimate["method"], f"{estimate['figures']}, {estimate['status']}")]
+    lines = [_labelled(estimate["method"], f"{estimate['figures']}: {estimate['status']}")]
     return lines + [_labelled("", f"Assumes: {estimate['assumes']}")] * bool(estimate["assumes"])
 
 
 def _check_lines(check: dict[str, Any]) -> list[str]:
-    figures = [f"statistic {check['statistic']}"] * bool(check["statistic"])
-    figures += [f"p = {check['p_value']}"] * bool(check["p_value"])
-    title = f"{'pass' if check['passed'] else 'FAIL'}  {check['method']}: {check['check']}"
+    title = f"{check['method']}: {check['check']} ({check['figures']})".removesuffix(" ()")
     return [
-        f"{title} ({', '.join(figures)})" if figures else title,
-        textwrap.indent(textwrap.fill(check["meaning"], WIDTH - 6), " " * 6),
+        _wrapped(title, f"  {'pass' if check['passed'] else 'FAIL'}  "),
+        _wrapped(check["meaning"], " " * 8),
     ]
 
 
+def _brief_check(check: dict[str, Any]) -> str:
+    return _labelled(check["method"], f"Not met: {check['check']}. {check['meaning']}")
+
+
 def _labelled(label: str, value: str) -> str:
-    return textwrap.fill(value, WIDTH, initial_indent=f"  {label:<17}", subsequent_indent=" " * 19)
+    return _wrapped(value, f"  {label} ".ljust(LABEL_WIDTH))
 
 
-def _span(interval: tuple[float, float]) -> str:
-    return f"[{interval[0]:.4g}, {interval[1]:.4g}]"
+def _wrapped(text: str, start: str = "") -> str:
+    """By the width that the characters have on screen, which is double in some scripts."""
+    lines = Text(text).wrap(Console(), WIDTH - len(start), overflow="fold")
+    return start + f"\n{' ' * len(start)}".join(line.plain.rstrip() for line in lines)

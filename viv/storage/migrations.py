@@ -58,6 +58,7 @@ def _from_version_1(record: Record) -> Record:
         fields["kept_"] = np.ones(len(fields["mean_"]), bool)
     elif tag == "check":
         fields["cause"] = "misfit" if fields.pop("verdict") == "rejected" else "ambiguous"
+        fields["threshold"] = ""
     elif tag == "outcome model":
         fields = _outcome_model_1(**fields)
     elif tag == "result":
@@ -174,6 +175,8 @@ def _result_1(fields: Fields) -> Fields:
         ),
         "coefficients": pd.DataFrame(columns=["equation", "term", "estimate", "error", "p_value"]),
         "rehearsal": pd.DataFrame(columns=["covariate", "share_removed", "low", "high", "result"]),
+        "checks": fields["checks"].assign(threshold=""),
+        "origin": {},
         "robustness": None,
         "absorbed": {},
         "columns": pd.DataFrame(columns=["column", "read_as", "missing"]),

@@ -41,7 +41,15 @@ def unbounded(t: Array) -> Check:
     meaning = f"{share:.0%} of the rows are at the treatment's lowest or highest value."
     if not passed:
         meaning += " With a binary or censored treatment, spread and confounding vary together."
-    return Check("unbounded treatment", share, np.nan, passed, "discrete", meaning)
+    return Check(
+        "unbounded treatment",
+        share,
+        np.nan,
+        passed,
+        "discrete",
+        meaning,
+        f"at most {MAX_SHARE_AT_BOUND}",
+    )
 
 
 def strength(tests: InstrumentTests, r: Array, drivers: Array) -> Check:
@@ -52,7 +60,8 @@ def strength(tests: InstrumentTests, r: Array, drivers: Array) -> Check:
         f"{f:.1f}), which is {'enough' if passed else 'too little'} to build instruments from."
     )
     p_value = tests.first_stage_f()[1]
-    return Check("identifying variation", f, p_value, passed, "constant spread", meaning)
+    needs = f"above {MIN_EFFECTIVE_F}, and a change of over {MIN_VARIANCE_CHANGE:.0%}"
+    return Check("identifying variation", f, p_value, passed, "constant spread", meaning, needs)
 
 
 def additive(r: Array, spread: Array, mean: Array) -> Check:
@@ -72,7 +81,8 @@ def additive(r: Array, spread: Array, mean: Array) -> Check:
         else "The treatment is skewed and its spread follows its level, which breaks the "
         "assumption. Try its logarithm."
     )
-    return Check("additive treatment", skew, p_value, passed, "misfit", meaning)
+    needs = f"p above {LEVEL}, a skewness under {MAX_SKEW}, or a spread that ignores the level"
+    return Check("additive treatment", skew, p_value, passed, "misfit", meaning, needs)
 
 
 def constant_covariance(r: Array, y: Array, spread: Array, sampling: Sampling) -> Check:
@@ -91,7 +101,9 @@ def constant_covariance(r: Array, y: Array, spread: Array, sampling: Sampling) -
     passed = p_value > LEVEL
     found = "no sign" if passed else "signs"
     meaning = f"The outcome shows {found} of confounding that grows with the treatment's spread."
-    return Check("constant covariance", statistic, p_value, passed, "misfit", meaning)
+    return Check(
+        "constant covariance", statistic, p_value, passed, "misfit", meaning, f"p above {LEVEL}"
+    )
 
 
 def agreement(joint: InstrumentTests, pairs: Iterable[InstrumentTests]) -> Check:
@@ -107,7 +119,8 @@ def agreement(joint: InstrumentTests, pairs: Iterable[InstrumentTests]) -> Check
         if passed
         else "disagree: the effect or the confounding is not constant."
     )
-    return Check("constant effect", statistic, p_value, passed, "misfit", meaning)
+    needs = f"p above {LEVEL}, or a misfit that is slight or that no single feature confirms"
+    return Check("constant effect", statistic, p_value, passed, "misfit", meaning, needs)
 
 
 def _p_of_pair(pair: InstrumentTests) -> float:

@@ -41,7 +41,8 @@ class LewbelEstimator(LewbelSettings, GeneratingEstimator, tag="estimator/lewbel
 
     method = "lewbel"
     assumes = (
-        "The effect is constant; T's spread varies with X, and its covariance with U does not."
+        "The effect is the same in all rows. The treatment's spread varies with the covariates, "
+        "and its link with the hidden confounder does not."
     )
     stored = "named_ summarizer_ nonlinear_ regressions_ centre_ effect_ spread_ weight_"
 

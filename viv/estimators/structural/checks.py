@@ -52,9 +52,10 @@ def plain_sample(sampling: Sampling) -> list[Check]:
             absorbed_parameters(sampling.groups) > MAX_LEVELS_PER_ROW * sampling.rows
         ),
     }
-    need = "and this model needs independent rows of equal weight."
+    why = "and this model needs independent rows of equal weight."
+    needs = "no clusters, weights or small groups"
     return [
-        Check("independent rows", np.nan, np.nan, False, "sampling", f"{fault}, {need}")
+        Check("independent rows", np.nan, np.nan, False, "sampling", f"{fault}, {why}", needs)
         for fault, found in faults.items()
         if found
     ]
@@ -69,7 +70,8 @@ def continuity(t: Array) -> Check:
         else "too discrete for this model, which needs a continuous one"
     )
     meaning = f"The treatment's most common value holds {share:.0%} of the rows, so it is {found}."
-    return Check("continuous treatment", share, np.nan, passed, "discrete", meaning)
+    needs = f"at most {MAX_SHARE_OF_ONE_VALUE}"
+    return Check("continuous treatment", share, np.nan, passed, "discrete", meaning, needs)
 
 
 def information(rows: int, spread_gain: float, shape_gain: float, parameters: int) -> Check:
@@ -84,7 +86,10 @@ def information(rows: int, spread_gain: float, shape_gain: float, parameters: in
         else "Given the covariates, the treatment is close to normal with a constant spread, so "
         "every strength of confounding fits the data alike."
     )
-    return Check("identifying variation", statistic, p_value, passed, "constant spread", meaning)
+    needs = f"above {MIN_INFORMATION_PER_ROW * rows:,.0f}, with p below {INFORMATION_LEVEL:.5f}"
+    return Check(
+        "identifying variation", statistic, p_value, passed, "constant spread", meaning, needs
+    )
 
 
 def varying_spread(rows: int, spread_gain: float, parameters: int) -> Check:
@@ -98,7 +103,10 @@ def varying_spread(rows: int, spread_gain: float, parameters: int) -> Check:
         else "The treatment's spread hardly varies with the covariates. Its shape alone is not "
         "enough: a bend in the effect, or a confounder that is not normal, leaves the same trace."
     )
-    return Check("varying spread", statistic, p_value, passed, "constant spread", meaning)
+    needs = (
+        f"above {MIN_SPREAD_INFORMATION_PER_ROW * rows:,.0f}, with p below {INFORMATION_LEVEL:.5f}"
+    )
+    return Check("varying spread", statistic, p_value, passed, "constant spread", meaning, needs)
 
 
 def spread_alone(rho: float, interval: Interval) -> Check:
@@ -109,7 +117,15 @@ def spread_alone(rho: float, interval: Interval) -> Check:
         f"{interval[0]:.2f} and {interval[1]:.2f}, which "
         f"{'confirms' if passed else 'does not confirm'} the trace."
     )
-    return Check("trace in the spread", np.nan, np.nan, passed, "no trace", meaning)
+    return Check(
+        "trace in the spread",
+        np.nan,
+        np.nan,
+        passed,
+        "no trace",
+        meaning,
+        "a range that excludes 0",
+    )
 
 
 def noise(u: Array, w: Array, regressors: Regressors, summaries: Summaries) -> list[Check]:
@@ -130,7 +146,10 @@ def normal_noise(u: Array) -> Check:
         f"The outcome's fitted noise has skewness {skew:.2f} and excess kurtosis {kurtosis:.2f}: "
         f"{'close to' if passed else 'too far from'} the normal shape that the model assumes."
     )
-    return Check("normal noise", statistic, p_value, passed, "noise", meaning)
+    needs = (
+        f"p above {NORMALITY_LEVEL}, or skewness under {MAX_SKEW} and kurtosis under {MAX_KURTOSIS}"
+    )
+    return Check("normal noise", statistic, p_value, passed, "noise", meaning, needs)
 
 
 def constant_noise(u: Array, drivers: Array) -> Check:
@@ -143,7 +162,8 @@ def constant_noise(u: Array, drivers: Array) -> Check:
         f"which {'is in line with' if passed else 'contradicts'} the constant variance that the "
         "model assumes."
     )
-    return Check("constant noise", statistic, p_value, passed, "noise", meaning)
+    needs = f"p above {LEVEL}, or a change of under {MAX_VARIANCE_CHANGE:.0%}"
+    return Check("constant noise", statistic, p_value, passed, "noise", meaning, needs)
 
 
 def independence(u: Array, w: Array, regressors: Regressors) -> Check:
@@ -157,7 +177,8 @@ def independence(u: Array, w: Array, regressors: Regressors) -> Check:
     passed = p_value > LEVEL or size < MAX_DEPENDENCE
     found = "shows no material dependence" if passed else "still depends"
     meaning = f"The outcome's fitted noise {found} on the generated instrument."
-    return Check("independent noise", statistic, p_value, passed, "noise", meaning)
+    needs = f"p above {LEVEL}, or a correlation under {MAX_DEPENDENCE}"
+    return Check("independent noise", statistic, p_value, passed, "noise", meaning, needs)
 
 
 def single_solution(posterior: Posterior) -> Check:
@@ -169,7 +190,8 @@ def single_solution(posterior: Posterior) -> Check:
         f"and {high:.2f}, and rival solutions hold {rivals:.0%} of the posterior mass: the data "
         f"{'point' if passed else 'do not point'} to one solution."
     )
-    return Check("single solution", high - low, np.nan, passed, "ambiguous", meaning)
+    needs = f"under {MAX_RHO_WIDTH}, within ±{MAX_RHO}, and rivals under {MAX_RIVAL_MASS:.0%}"
+    return Check("single solution", high - low, np.nan, passed, "ambiguous", meaning, needs)
 
 
 def effect_variation(
@@ -210,7 +232,8 @@ def effect_variation(
             if passed
             else "and the data cannot tell which."
         )
-    check = Check("effect variation", statistic, p_value, passed, "ambiguous", meaning)
+    needs = f"p above {VARIATION_LEVEL:.5f}, or variation that is mostly of another form"
+    check = Check("effect variation", statistic, p_value, passed, "ambiguous", meaning, needs)
     return check, np.r_[0, contrast, np.zeros(regressors.level.shape[1])] if doubtful else None
 
 

@@ -37,8 +37,9 @@ class StructuralEstimator(StructuralSettings, GeneratingEstimator, tag="estimato
 
     method = "structural"
     assumes = (
-        "U is normal with constant variance and enters T with a constant weight; the rest of T "
-        "is not normal, or its spread varies with X."
+        "The hidden confounder is bell-shaped (normal), varies equally in all rows, and moves the "
+        "treatment by the same amount in all. The rest of the treatment is not bell-shaped, or its "
+        "spread varies with the covariates."
     )
     stored = "summarizer_ bases_ y_unit_ confounding_ confounding_interval_ g_ sd_u_"
 
