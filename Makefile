@@ -44,5 +44,5 @@ $(ENV): pyproject.toml constraints.txt
 
 .peer/.installed: Makefile
 	$(PYTHON) -m venv .peer
-	.peer/bin/python -m pip install --quiet torch==2.13.0 mliv==0.0.2 pandas scikit-learn doubleml==0.11.4 pynpiv==0.1.0
+	.peer/bin/python -m pip install --quiet torch==2.13.0 mliv==0.0.2 pandas scikit-learn doubleml==0.11.4 pynpiv==0.1.0 statspai==1.40.2
 	touch $@

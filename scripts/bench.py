@@ -7,20 +7,27 @@ comparable between machines with different numbers of cores.
 import os
 
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+os.environ |= {"RAYON_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
 
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
+from importlib import import_module
 from itertools import product
 from pathlib import Path
 
 import bench_probes as probe
+import numpy as np
 import pandas as pd
 import yaml
-from bench_peer import peer, slowdown
+from bench_peer import other, panel, peer, slowdown
 from bench_probes import RUN, Measured, command, forked
 
 from viv.data import Demands, Spread
+from viv.data.curves import Curved
+from viv.data.designs import DESIGNS
+from viv.data.instrumented import INSTRUMENTED
 from viv.pipeline.store import Store
 from viv.reporting.tables import BACKBONES, PAPER_GENERATORS
 
@@ -49,6 +56,11 @@ AUTHORS = {
     "AGMM": 103,
     "VIV": 33,
 }
+# Their estimated CPU seconds for one seed of Table 1, on that core.
+AUTHORS_SEED = 7770
+# Rows, and the levels of each fixed effect.
+PANELS = [(3_000, 100, 10), (1_000_000, 50_000, 20), (1_000_000, 20_000, 2_000)]
+ANSWER_DESIGNS = ["normal, constant spread", "two regimes", "varying spread", "noise varies with X"]
 MODELS = ["Linear2SLS", "Poly2SLS", "KernelIV", "DualIV", *list(AUTHORS)[:-1]]
 Rows = Iterator[Measured]
 
@@ -125,7 +137,8 @@ def sweeps(scratch: Path) -> Rows:
 
 
 def tables(scratch: Path) -> Rows:
-    for rows, count in [*SIZES, (10_000, 10)]:
+    """Without an instrument, from a file."""
+    for rows, count in SIZES:
         table, size = probe.table(rows, count), {"rows": rows, "covariates": count}
         covariates = list(table.columns[:count])
         writers = {"csv": table.to_csv, "parquet": table.to_parquet, "dta": table.to_stata}
@@ -134,18 +147,62 @@ def tables(scratch: Path) -> Rows:
         ).items():
             write(path := scratch / f"table.{suffix}")
             yield {"what": f"read {suffix}"} | size | forked(probe.reading, path, covariates)
-        called = forked(probe.estimate, path := scratch / "table.csv", covariates)
-        yield {"what": "viv.estimate", "met": rows > 10_000 or called["cpu"] < 30} | size | called
-        roles = (
-            "dataset.outcome=y",
-            "dataset.treatment=t",
-            f"dataset.covariates=[{','.join(covariates)}]",
+        called = forked(probe.estimate, scratch / "table.csv", covariates)
+        yield {"what": "viv.estimate"} | size | called
+
+
+def answers(scratch: Path) -> Rows:
+    """10,000 rows and 10 covariates without an instrument: the call alone, as a whole script,
+    as one that also writes the command's files, and as the command."""
+    covariates, path = [f"x{index}" for index in range(10)], scratch / "table.csv"
+    call = f"import viv; r = viv.estimate({str(path)!r}, outcome='y', treatment='t', "
+    call += f"covariates={covariates})"
+    files = f"; r.report({str(scratch / 'r.html')!r}); r.save({str(scratch / 'r.viv')!r})"
+    roles = "outcome=y", "treatment=t", f"covariates=[{','.join(covariates)}]", f"path={path}"
+    line = RUN, "dataset=table", *(f"dataset.{each}" for each in roles), f"output_dir={scratch}"
+    for name in ANSWER_DESIGNS:
+        design = replace(DESIGNS[name], rows=10_000, covariates=10)
+        Curved(design.simulate(np.random.default_rng(0))).table()[0].to_csv(path)
+        called = forked(probe.estimate, path, covariates)
+        script, writing, whole = (
+            command(*each)["cpu"] for each in (("-c", call), ("-c", call + files), line)
         )
+        met = called["cpu"] <= (10 if called["verdict"] == "supported" else 3)
+        figures = {"script": script, "with_files": writing, "command": whole}
+        yield {"design": name, "met": met and whole - script <= 4} | called | figures
+
+
+def linear(scratch: Path) -> Rows:
+    """2SLS with two fixed effects and clusters, beside pyfixest. `cpu` is for the call, and
+    `script` for the whole process."""
+    for case in PANELS:
+        ours, theirs = (panel(library, *case) for library in ("viv", "pyfixest"))
+        if case[0] < 1_000_000:
+            met = ours["script"] <= theirs["script"]
+        else:
+            met = ours["cpu"] <= theirs["cpu"] / 2 and ours["mb"] <= theirs["mb"]
         yield (
-            {"what": "dataset=table"}
-            | size
-            | command(RUN, "dataset=table", f"dataset.path={path}", *roles, f"output_dir={scratch}")
+            dict(zip(("rows", "units", "others"), case, strict=True))
+            | {"met": met and np.isclose(ours["effect"], theirs["effect"])}
+            | ours
+            | {f"pyfixest_{key}": value for key, value in theirs.items()}
         )
+
+
+def nonlinear(scratch: Path) -> Rows:
+    """The flexible estimate beside DoubleML's, and DeepIV beside statspai's."""
+    for name, design in INSTRUMENTED.items():
+        if design.kind == "nonlinear":
+            table, roles = design.draw(np.random.default_rng(0))
+            ours = forked(probe.instrumented, table, roles)
+            theirs = other("doubleml", table, roles["covariates"])
+            yield {"what": name, "met": ours["cpu"] <= theirs["peer_cpu"]} | ours | theirs
+    for rows in (1_000, 10_000):
+        table, roles = Curved(Demands(n=rows).draw(0)).table()
+        ours = forked(probe.method, "DeepIV", Demands(n=rows))
+        theirs = other("statspai", table, roles["covariates"])
+        met = ours["cpu"] <= theirs["peer_cpu"]
+        yield {"what": f"DeepIV, {rows:,} rows", "met": met} | ours | theirs
 
 
 def scale(scratch: Path) -> Rows:
@@ -170,8 +227,9 @@ def table1(scratch: Path) -> Rows:
         "seed=range(10)",
     )
     cost = command(RUN, "-m", *grid, f"output_dir={scratch}")
+    speedup = 10 * AUTHORS_SEED * slowdown() / cost["cpu"]
     yield (
-        {"what": "720 cells", "met": cost["cpu"] <= 13 * 60 * slowdown()}
+        {"what": "720 cells", "met": speedup >= 150, "speedup": speedup, "slowdown": slowdown()}
         | cost
         | _overhead(cost, scratch)
     )
@@ -188,9 +246,22 @@ def _overhead(cost: Measured, folder: Path) -> Measured:
 
 
 if __name__ == "__main__":
+    import_module("viv.generators.auto")  # so that no probe is timed with torch's import
     suites = {
         suite.__name__: suite
-        for suite in (startup, demands, viv, methods, sweeps, tables, scale, table1)
+        for suite in (
+            startup,
+            demands,
+            viv,
+            methods,
+            sweeps,
+            tables,
+            answers,
+            linear,
+            nonlinear,
+            scale,
+            table1,
+        )
     }
     (results := ROOT / "outputs" / "bench").mkdir(parents=True, exist_ok=True)
     missed = []

@@ -1,13 +1,15 @@
-"""Runs the peer, mliv, in its own environment on our Demands rows."""
+"""Runs the peers, each in a process of its own. All but pyfixest have their own environment."""
 
 import json
 import os
 import subprocess
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from viv.data import Demands
@@ -35,6 +37,26 @@ def peer(name: str, rows: int) -> dict[str, Any]:
     if done.returncode:
         return {"mliv_note": done.stderr.strip().splitlines()[-1][:80]}
     return {f"mliv_{key}": value for key, value in json.loads(done.stdout.splitlines()[-1]).items()}
+
+
+def other(library: str, table: pd.DataFrame, covariates: list[str]) -> dict[str, Any]:
+    """The CPU seconds of a fit by DoubleML or statspai, without its imports."""
+    columns = {"y": table["y"], "t": table["t"], "z": table["z0"], "x": table[covariates]}
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder, "columns.npz"), allow_pickle=False, **columns)
+        found = _last_line(PYTHON, SCRIPTS / "bench_others.py", library, path)
+    return {"peer": library, "peer_cpu": found}
+
+
+def panel(library: str, rows: int, units: int, others: int) -> dict[str, Any]:
+    """Of three runs, the quickest."""
+    command = sys.executable, SCRIPTS / "bench_panel.py", library, rows, units, others
+    return min((_last_line(*command) for _ in range(3)), key=lambda run: run["cpu"])
+
+
+def _last_line(*command: Any) -> Any:
+    done = subprocess.run(list(map(str, command)), capture_output=True, check=True)
+    return json.loads(done.stdout.splitlines()[-1])
 
 
 def slowdown() -> float:

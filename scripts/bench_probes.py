@@ -104,4 +104,9 @@ def estimate(path: Path, covariates: list[str]) -> Measured:
             path, outcome="y", treatment="t", covariates=covariates, progress=False
         )
     )
-    return cost | {"report_cpu": timed(lambda: result.report(path.with_suffix(".html")))[1]["cpu"]}
+    report = timed(lambda: result.report(path.with_suffix(".html")))[1]
+    return cost | {"verdict": result.verdict, "report_cpu": report["cpu"]}
+
+
+def instrumented(table: pd.DataFrame, roles: dict[str, Any]) -> Measured:
+    return timed(lambda: viv.estimate(table, **roles, progress=False))[1]

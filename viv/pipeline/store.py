@@ -1,6 +1,7 @@
 """The MLflow store."""
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -104,5 +105,8 @@ def _prepare(database: Path) -> None:
     if database.exists():
         inspect(create_engine(_sqlite(database), poolclass=NullPool)).get_table_names()
     else:
-        with replacing(database) as draft:
-            MlflowClient(_sqlite(draft)).search_experiments()
+        # MLflow keeps its file open, and Windows cannot rename an open file, so it is copied.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            MlflowClient(_sqlite(built := Path(scratch, "new.db"))).search_experiments()
+            with replacing(database) as draft:
+                shutil.copy(built, draft)

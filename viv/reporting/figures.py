@@ -20,7 +20,7 @@ COLOURS = {
 }
 MUTED = ["#8c8c8c", "#56B4E9", "#a6761d", "#b3b3b3", "#7570b3", "#666633"]
 # The inches and the dots per inch of a figure that is legible on a phone, and the letters that fit.
-NARROW, SHARP, LEGEND_LETTERS = 4.2, 180, 46
+NARROW, SHARP, LEGEND_LETTERS = 4.2, 180, 42
 
 
 def png(figure: Figure, dpi: int = 110) -> bytes:

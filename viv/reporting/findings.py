@@ -9,7 +9,7 @@ from viv.reporting.tables import comparable
 CLOSE = 0.2
 # A true slope under this share of the slopes' typical error has no sign worth finding.
 NEGLIGIBLE = 0.25
-ROWS_NAMED = 6
+ROWS_NAMED = 12
 
 
 def findings(section: Section) -> str:
@@ -35,6 +35,7 @@ def _slopes(runs: pd.DataFrame) -> str:
     text = f"The true average effect is {true:+.2f}."
     if abs(true) < NEGLIGIBLE * runs["effect_rmse"].median():
         return text
+    slopes = slopes.sort_values(key=lambda each: abs(each - true))
     share = slopes / true
     close = (share - 1).abs() <= CLOSE
     groups = {

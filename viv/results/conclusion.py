@@ -7,6 +7,7 @@ import numpy as np
 
 from viv.reporting.numbers import digits_to_tell, number, span
 from viv.results.explanation import robustness_in_words
+from viv.tables.roles import Roles
 
 if TYPE_CHECKING:
     from viv.results.result import Result
@@ -37,18 +38,33 @@ def headline(result: "Result") -> str:
 def paragraphs(result: "Result") -> list[str]:
     """The figure's standing, the assumption, the verdict's reason, and the plain association."""
     roles = result.roles
-    texts = [_standing(result)]
-    if roles.instruments:
-        instruments = _listed(roles.instruments)
-        texts.append(
-            f"This rests on the instrument{'s' * (len(roles.instruments) > 1)} {instruments} "
-            f"affecting {roles.outcome} only through {roles.treatment}. It speaks for the rows "
-            f"whose {roles.treatment} responds to {instruments}: in others the effect may differ."
-        )
-    texts += [result.explanation, _association(result)]
+    if not roles.instruments:
+        reasons = [_confounding(roles), result.explanation]
+    elif result.verdict == "supported":
+        reasons = [_instruments(roles), result.explanation]
+    else:
+        reasons = [result.explanation, _instruments(roles)]
+    texts = [_standing(result), *reasons, _association(result)]
     if result.robustness and not roles.instruments:
         texts.append(robustness_in_words(result.robustness, roles.treatment, roles.outcome))
     return [text for text in texts if text]
+
+
+def _confounding(roles: Roles) -> str:
+    return (
+        f"Something unmeasured, a hidden confounder, may move both {roles.treatment} (the "
+        f"treatment) and {roles.outcome} (the outcome). Only an assumption can tell that from an "
+        "effect."
+    )
+
+
+def _instruments(roles: Roles) -> str:
+    instruments = _listed(roles.instruments)
+    return (
+        f"The estimate rests on the instrument{'s' * (len(roles.instruments) > 1)} {instruments} "
+        f"affecting {roles.outcome} only through {roles.treatment}. It speaks for the rows whose "
+        f"{roles.treatment} responds to {instruments}: in others the effect may differ."
+    )
 
 
 def _standing(result: "Result") -> str:

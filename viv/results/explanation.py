@@ -6,6 +6,8 @@ from viv.estimators.base import Cause, Estimate
 from viv.reporting.numbers import number
 from viv.stats.robustness import Robustness
 
+# A covariate that explains less of the treatment than this is no yardstick for a confounder.
+TELLING_STRENGTH = 0.01
 _REAL = "a real instrument or an experiment"
 _RESTS = f"{_REAL}. A larger sample would not change this"
 ADVICE: dict[Cause, str] = {
@@ -57,10 +59,9 @@ def explain(headline: Estimate | None, tried: Sequence[Estimate], instrumented: 
 def robustness_in_words(robustness: Robustness, treatment: str, outcome: str) -> str:
     """How strong a hidden confounder would have to be, beside the strongest known one."""
     text = (
-        f"A hidden confounder is something unmeasured that moves both {treatment} and {outcome}. "
-        "To account for the whole association, one "
-        f"would have to explain {robustness.value:.1%} of what the covariates leave unexplained "
-        "in both."
+        "To account for the whole association, a hidden confounder would have to explain "
+        f"{robustness.value:.1%} of what the covariates leave unexplained in both {treatment} and "
+        f"{outcome}."
     )
     if (name := robustness.strongest) is not None:
         multiple = robustness.multiple_to_erase(name)
@@ -68,6 +69,8 @@ def robustness_in_words(robustness: Robustness, treatment: str, outcome: str) ->
             f" That takes one {number(multiple, 2)} times as strong as {name}, "
             "the strongest known one."
         )
+        if robustness.known[name][0] < TELLING_STRENGTH:
+            text += f" But {name} hardly moves {treatment}, so that says little."
     if robustness.includes_zero:
         text += " Chance alone could also account for it."
     return text

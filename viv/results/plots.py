@@ -41,7 +41,9 @@ def contour_plot(robustness: Robustness) -> bytes:
     """OLS, moved towards zero by the largest bias from a confounder of each strength."""
     name, sign = robustness.strongest, np.sign(robustness.effect) or 1
     marks = {k: times_as_strong(robustness.known[name], k) for k in MULTIPLES} if name else {}
-    marks = {k: shares for k, shares in marks.items() if shares[0] < 1}
+    marks = {
+        k: shares for k, shares in marks.items() if shares[0] < 1 and (k == 1 or shares[1] < 1)
+    }
     reach = np.max([(robustness.value,) * 2, *marks.values()], axis=0)
     of_t, of_y = np.meshgrid(*(np.linspace(0, np.clip(1.5 * r, 0.02, 0.99), 100) for r in reach))
     adjusted = robustness.effect - sign * robustness.bias(of_t, of_y)

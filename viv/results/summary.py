@@ -95,10 +95,6 @@ def _figures(result: "Result") -> dict[str, str]:
         figures["95% interval"] = span(*result.interval)
     if result.roles.instruments:
         figures["Standard error"] = number(result.standard_error)
-        if result.robust_set != [result.interval]:
-            figures["Robust to weakness"] = (
-                " or ".join(span(*each) for each in result.robust_set) or "empty"
-            )
     return figures | {"Association": f"{number(result.naive_effect)}, by least squares (OLS)"}
 
 
@@ -114,6 +110,9 @@ def _details(result: "Result") -> dict[str, str]:
         "Fixed effects": [f"{name} ({count:,})" for name, count in result.absorbed.items()],
         "Weights": [roles.weights] if roles.weights else [],
         "Errors": [f"clustered by {' and '.join(roles.cluster)}"] if roles.cluster else [],
+        "Weak-IV set": [" or ".join(span(*each) for each in result.robust_set) or "empty"]
+        if roles.instruments
+        else [],
         "Read as": _readings(result.columns),
         "Gaps": [
             f"{row.column} ({row.missing:,})" for row in result.columns.itertuples() if row.missing
