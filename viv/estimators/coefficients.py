@@ -1,5 +1,7 @@
 """Every coefficient of a linear equation, under the user's names and in the user's units."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
@@ -7,6 +9,9 @@ from scipy.special import stdtr
 from viv.stats.linear import Equation
 from viv.tables.encoding import Encoder
 from viv.tables.problem import Problem
+
+# Influences are formed so many numbers at a time, which bounds the memory.
+CELLS = 1_000_000
 
 
 def coefficient_table(
@@ -18,14 +23,24 @@ def coefficient_table(
     means = np.r_[regressors.mean_, 0 * ones, covariates.mean_]
     scales = np.r_[regressors.scale_, ones, covariates.scale_]
 
-    # Undoing the scaling is a linear map of the coefficients, so it applies to their influence.
-    slopes = np.r_[equation.slopes, equation.control_slopes]
-    influence = np.hstack([equation.influence, model.control_influence(equation)])
+    # Each coefficient's influence is a mix of the slopes' influences and of the controls' basis,
+    # and undoing the scaling mixes them further.
+    slopes, count = np.r_[equation.slopes, equation.control_slopes], len(equation.slopes)
+    inverse, on_controls = np.linalg.inv(model.control_factor), equation.regressors.on_controls
+    mix = np.block([[np.eye(count), -on_controls.T], [0 * on_controls, inverse.T]])
     if model.intercepts:
-        intercept = len(equation.slopes)
-        slopes[intercept] += target.mean_[0] / target.scale_[0] - slopes @ (means / scales)
-        influence[:, intercept] -= influence @ (means / scales)
-    errors = model.sampling.covariance.errors(influence, equation.residual, len(slopes))
+        slopes[count] += target.mean_[0] / target.scale_[0] - slopes @ (means / scales)
+        mix[:, count] -= mix @ (means / scales)
+    blocks = np.array_split(mix, math.ceil(len(slopes) / max(1, CELLS // model.sampling.rows)), 1)
+    influences = (
+        equation.influence @ each[:count] + model.control_basis @ each[count:] for each in blocks
+    )
+    errors = np.concatenate(
+        [
+            model.sampling.covariance.errors(each, equation.residual, len(slopes))
+            for each in influences
+        ]
+    )
     units = target.scale_[0] / scales
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
         p_values = 2 * stdtr(equation.freedom, -np.abs(slopes / errors))

@@ -30,46 +30,49 @@ class Absorber:
     """
 
     def __init__(self, groups: Sequence[Array], weights: Array | None) -> None:
-        self.weights = np.ones(len(groups[0])) if weights is None else weights
-        self.counts = [levels(each) for each in groups]
-        self.place = int(np.argmax(self.counts))
-        finest, others = groups[self.place], [*groups[: self.place], *groups[self.place + 1 :]]
-        self.finest, self.sizes = indicators(finest), np.bincount(finest, self.weights)[:, None]
-        if others:
-            self.others = sparse.hstack([indicators(each) for each in others], "csr")
-            self.cross = sparse.hstack([self._overlap(finest, each) for each in others], "csr")
+        self.weights, self.place = weights, int(np.argmax([levels(each) for each in groups]))
+        self.finest, self.others = groups[self.place], [*groups]
+        del self.others[self.place]
+        self.sizes = np.bincount(self.finest, weights)[:, None]
+        if others := self.others:
+            self.cross = sparse.hstack([self._overlap(self.finest, each) for each in others], "csr")
             self.gram = sparse.block_array([[self._overlap(a, b) for b in others] for a in others])
 
     def within(self, columns: Array) -> Array:
         """What the regression leaves of the columns."""
-        finest, others = self._solve(columns)
-        fitted = self.finest @ finest
-        if len(others):
-            fitted += self.others @ others
-        return np.subtract(columns, fitted, order="F")
+        left = np.array(columns, float, order="F")
+        for grouping, effects in zip([self.finest, *self.others], self._solve(left), strict=True):
+            for column, effect in zip(left.T, effects.T, strict=True):
+                column -= effect.take(grouping)
+        return left
 
     def effects(self, values: Array) -> list[Array]:
         """For each grouping, the effect of each level. With several, only their sums are unique."""
-        finest, others = self._solve(values[:, None])
-        found = np.split(others[:, 0], np.cumsum(np.delete(self.counts, self.place)))[:-1]
-        found.insert(self.place, finest[:, 0])
+        finest, *found = (each[:, 0] for each in self._solve(values[:, None]))
+        found.insert(self.place, finest)
         return found
+
+    def _solve(self, columns: Array) -> list[Array]:
+        """The effects of the finest grouping, and of each other one: (levels, columns)."""
+        weighted = columns if self.weights is None else columns * self.weights[:, None]
+        finest, *sums = (
+            np.transpose([np.bincount(grouping, column) for column in weighted.T])
+            for grouping in (self.finest, *self.others)
+        )
+        means = finest / self.sizes
+        if not sums:
+            return [means]
+        lengths = np.sqrt(np.einsum("ij,ij->j", weighted, columns)) + 1e-300
+        others = lengths * self._other_effects((np.vstack(sums) - self.cross.T @ means) / lengths)
+        ends = np.cumsum([len(each) for each in sums])
+        return [means - self.cross @ others / self.sizes, *np.split(others, ends[:-1])]
 
     def _overlap(self, first: Array, second: Array) -> sparse.csr_array:
         """The weight of the rows in each pair of levels."""
+        weights = np.ones(len(first)) if self.weights is None else self.weights
         if first is second:
-            return sparse.diags_array(np.bincount(first, self.weights), format="csr")
-        return sparse.csr_array((self.weights, (first, second)))
-
-    def _solve(self, columns: Array) -> tuple[Array, Array]:
-        weighted = np.multiply(columns, self.weights[:, None], order="C")
-        means = self.finest.T @ weighted / self.sizes
-        if len(self.counts) == 1:
-            return means, means[:0]
-        totals = self.others.T @ weighted - self.cross.T @ means
-        lengths = np.sqrt(np.einsum("ij,ij->j", weighted, columns)) + 1e-300
-        others = self._other_effects(totals / lengths) * lengths
-        return means - self.cross @ others / self.sizes, others
+            return sparse.diags_array(np.bincount(first, weights), format="csr")
+        return sparse.csr_array((weights, (first, second)))
 
     def _other_effects(self, totals: Array) -> Array:
         """By conjugate gradients, for all columns at once, and scaled by the levels' sizes."""

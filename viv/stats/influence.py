@@ -39,7 +39,7 @@ def decisive_rows(model: LinearModel) -> Handful | None:
         np.abs(weights * t),
         (weights * equation.residual) ** 2,
     )
-    own = np.square(model.control_basis()).sum(axis=1)
+    own = np.square(model.control_basis).sum(axis=1)
     measures = [each / (SUSPECT_SHARE * each.sum() or 1) for each in parts]
     for sizes in [*measures, own / max(SUSPECT_LEVERAGE, 5 * own.mean())]:
         suspects = np.flatnonzero(sizes > 1)

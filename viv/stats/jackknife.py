@@ -98,7 +98,7 @@ def _restored(model: LinearModel) -> Array:
     if sampling.clusters or sampling.errors == "classical":
         correction = sampling.covariance.correction(model.controls.shape[1])
         return np.full(sampling.rows, correction**0.5)
-    taken = np.square(model.control_basis()).sum(axis=1)
+    taken = np.square(model.control_basis).sum(axis=1)
     weights = np.ones(sampling.rows) if sampling.weights is None else sampling.weights
     left = 1 - taken
     for grouping in sampling.groups:  # exact for one, and close for several

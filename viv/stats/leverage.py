@@ -38,7 +38,7 @@ def leverage(model: LinearModel, basis: Array) -> Leverage:
     units = freedom if isinstance(estimator, Classical) else effective_units(model, basis)
     if isinstance(estimator, Classical) or units > AMPLE:
         return Leverage(basis * estimator.correction(parameters) ** 0.5, min(freedom, units), 0.0)
-    every = np.hstack([model.control_basis(), basis])
+    every = np.hstack([model.control_basis, basis])
     inflate = _in_clusters if sampling.clusters else _in_rows
     inflated, unseen = inflate(model, every, basis)
     freedom = min(

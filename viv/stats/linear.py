@@ -122,16 +122,10 @@ class LinearModel:
         count = len(self.control_positions)
         return triangular(self.factor[:, both])[count:, count:]
 
+    @cached_property
     def control_basis(self) -> Array:
         """Orthonormal columns that span the controls."""
         return self.controls @ np.linalg.inv(self.control_factor)
-
-    def control_influence(self, equation: Equation) -> Array:
-        return self._controls_alone - equation.influence @ equation.regressors.on_controls.T
-
-    @cached_property
-    def _controls_alone(self) -> Array:
-        return _influence(self.controls, self.control_factor)
 
     def _equation(self, target: Partialled, regressors: Partialled, influence: Array) -> Equation:
         slopes = target.left[:, 0] @ influence
