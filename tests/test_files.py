@@ -39,6 +39,12 @@ TEXTS = {
     "notes with commas": lambda table: csv(table) + "Source: shop, 2020\n* in euros,,,,,,\nEND",
     "line breaks in a cell": lambda table: csv(table.assign(note="one, two\nthree")),
     "money": lambda table: csv(table.assign(sales=table["sales"].map("${:,.2f}".format))),
+    "spaces between cells": lambda table: "sales by price\n" + csv(table, sep=" "),
+    "a delimiter after each row": lambda table: (
+        csv(table).replace("\n", ",\n").replace(",\n", "\n", 1)
+    ),
+    "a delimiter after the header": lambda table: csv(table).replace("\n", ",\n", 1),
+    "end-of-file mark": lambda table: csv(table) + "\x1a",
     "note below": lambda table: csv(table) + "\nSource: shop\n",
     "spaces": lambda table: csv(table).replace(",", ", "),
     "spaces before quotes": lambda table: csv(table, quoting=2).replace(",", ", "),

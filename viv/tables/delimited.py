@@ -73,18 +73,34 @@ def read_delimited(path: Path, wanted: Sequence[str], encoding: str) -> pd.DataF
 
 
 def _header(lines: list[str], wanted: Sequence[str]) -> tuple[list[str], int, str]:
-    """Its names, the number of lines above it, and the delimiter."""
-    options = [
-        (next(csv.reader([line], delimiter=mark, skipinitialspace=True), []), above, mark)
-        for above, line in enumerate(lines)
-        for mark in DELIMITERS
-    ]
-    names, above, mark = max(options, key=lambda option: header_rank(option[0], wanted))
-    # R's write.table starts each row with its quoted number, and gives that column no name.
-    first = "".join(lines[above + 1 : above + 2])
-    if re.match(r'"\d+"', first) and len(next(csv.reader([first], delimiter=mark))) > len(names):
-        names = ["", *names]
-    return names, above, mark
+    """Its names, the number of lines above it, and the delimiter. A title has spaces too, so they
+    are the delimiter only if no other one gives all the names."""
+
+    def best(marks: str) -> tuple[list[str], int, str]:
+        options = [(_cells(line, m), above, m) for above, line in enumerate(lines) for m in marks]
+        return max(options, key=lambda option: header_rank(option[0], wanted))
+
+    options = [best(DELIMITERS), best(" ")]
+    whole = (each for each in options if header_rank(each[0], wanted)[0] == len(wanted))
+    names, above, mark = next(whole, options[0])
+    rows = [line for line in lines[above + 1 :] if line.strip()]
+    return _as_wide_as(rows, names, mark) if rows else names, above, mark
+
+
+def _as_wide_as(rows: list[str], names: list[str], mark: str) -> list[str]:
+    """The header may lack a column, or have one more, where that leaves no doubt."""
+    width = len(_cells(rows[0], mark))
+    if width < len(names):  # it ends in a delimiter
+        return names if any(names[width:]) else names[:width]
+    if width > len(names) and re.match(r'"\d+"', rows[0]):  # R numbers the rows so
+        return ["", *names]
+    if not any(any(_cells(row, mark)[len(names) :]) for row in rows):  # they end in a delimiter
+        return names + [""] * (width - len(names))
+    return names
+
+
+def _cells(line: str, mark: str) -> list[str]:
+    return next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])
 
 
 def _parse(
@@ -144,7 +160,7 @@ def _accounted(
         cells = next(csv.reader(io.StringIO(text, None), delimiter=mark), [""])
         is_note = position > last and is_remark(cells[0]) and "\n" not in text
         if (
-            text.strip(f"{mark} \t")
+            text.strip(f"{mark} \t\x1a")
             and not is_note
             and not _is_word_below(position, last, cells, mark)
         ):

@@ -50,7 +50,8 @@ def read_file(path: Path, wanted: Sequence[str], encoding: str, sheet: str | Non
             "cp1252 or utf-16."
         ) from None
     except DAMAGE as error:
-        raise InputError(f"{path} cannot be read: {error}") from None
+        hint = ". If it is really text, name it .csv." * (suffix in WORKBOOKS)
+        raise InputError(f"{path} cannot be read: {error}{hint}") from None
     known = ", ".join([*TEXT, *WORKBOOKS, *typed])
     raise InputError(f"{path} has an unknown type. Use one of {known}.")
 

@@ -17,6 +17,7 @@ PATTERNS = {
     for mark, grouper in GROUPERS.items()
 }
 UNITS, SPACE = "[%$€£¥₹]", "[ \u00a0\u202f]*"
+ACCOUNTING_ZERO = f"^({UNITS}{SPACE}-|-{SPACE}{UNITS})$"
 SAMPLE = 2000
 # Of this many numbers with up to three decimals, some would end in a zero, and have fewer.
 TELLING = 10
@@ -36,6 +37,7 @@ class Numerals:
         bare, units = text.str.replace("−", "-", regex=False), None
         if bare.str.contains(f"{UNITS}|[(]").any():
             units = bare.str.replace(f"[^{UNITS[1:]}", "", regex=True)
+            bare = bare.str.replace(ACCOUNTING_ZERO, "0", regex=True)
             bare = bare.str.replace(f"^([(+-]?){UNITS}{SPACE}", r"\1", regex=True)
             bare = bare.str.replace(f"{SPACE}{UNITS}([)]?)$", r"\1", regex=True)
             bare = bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # as accountants write it

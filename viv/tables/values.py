@@ -10,21 +10,11 @@ from pandas.api.types import is_complex_dtype, is_numeric_dtype
 from viv.errors import InputError
 from viv.tables.numerals import Decimal, Numerals, sampled
 
-MISSING: tuple[str, ...] = (
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "NaN",
-    "nan",
-    "NULL",
-    "null",
-    "<NA>",
-    ".",
-    "..",
+MISSING = (
+    *("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N", ".", ".."),
+    # What a spreadsheet writes for a formula that fails. Its own files give these as gaps.
+    *("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 )
-# What a spreadsheet writes for a formula that fails. Its own files give them as gaps.
-MISSING += ("#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
 # Spaces, control and zero-width characters, a terminal's colour codes, and a final period.
 UNSEEN = "\x1b\\[[0-9;]*m|[\\x00-\\x20\u00ad\u200b-\u200f\ufeff]|[.]$"
 FLAGS = {"yes": "1", "y": "1", "true": "1", "no": "0", "n": "0", "false": "0"}

@@ -12,7 +12,7 @@ from viv.tables.headers import HEADER_SEARCH, header_rank, without_notes_below
 
 
 def read_workbook(path: Path, wanted: Sequence[str], sheet: str | None) -> pd.DataFrame:
-    with CalamineWorkbook.from_path(path) as book:
+    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
         if sheet is not None and sheet not in book.sheet_names:
             raise unknown("sheet", sheet, book.sheet_names)
         names = book.sheet_names if sheet is None else [sheet]
