@@ -210,6 +210,14 @@ def test_fixed_effects_weights_and_clusters_from_the_command_line(cli, runs, sal
     )
 
 
+def test_a_report_needs_no_torch(cli):
+    cli("task=report")
+    script = (
+        "import sys; from viv.pipeline.cli import main; main(); sys.exit('torch' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, "task=report"], check=True)
+
+
 def test_equal_instruments_share_one_fit(cli, runs, monkeypatch):
     """With two covariates, ModeIV is UAS."""
     fitted, fits = execute._fitted, []

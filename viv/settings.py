@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, fields
 from functools import cache
 from types import GenericAlias
-from typing import Annotated, Any, Self, cast, get_type_hints
+from typing import Annotated, Any, Literal, Self, cast, get_type_hints
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -17,6 +17,7 @@ Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Text = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1)]
 Seed = Annotated[int, Field(ge=0)]
+Accelerator = Literal["cpu", "cuda"]
 Widths = Annotated[tuple[Count, ...], Field(min_length=1)]
 
 

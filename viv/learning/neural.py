@@ -11,9 +11,7 @@ from viv.errors import InputError
 from viv.fitting import Seeded
 from viv.learning.networks import MLP, Activation, Init
 from viv.learning.trainers import check_arguments, plain_arguments, trained_network
-from viv.settings import Count, Positive, Share, Weight, Widths
-
-Accelerator = Literal["cpu", "cuda"]
+from viv.settings import Accelerator, Count, Positive, Share, Weight, Widths
 
 
 @dataclass(kw_only=True, eq=False)

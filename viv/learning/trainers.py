@@ -38,8 +38,8 @@ def check_arguments(arguments: dict[str, Any]) -> None:
         raise unknown("trainer argument", strange[0], ARGUMENTS)
     if strange := [each for each in _callbacks(arguments) if not isinstance(each, pl.Callback)]:
         raise InputError(f"{strange[0]!r} is not a Lightning callback.")
-    if (path := arguments.get("ckpt_path")) and not Path(path).is_file():
-        raise InputError(f"There is no checkpoint {path}.")
+    if path := arguments.get("ckpt_path"):
+        _require_file(path)
 
 
 def plain_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -53,6 +53,7 @@ def plain_arguments(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def trained_network(checkpoint: str) -> tuple[str, str]:
     """The class of the method that wrote a checkpoint, and the name of its network."""
+    _require_file(checkpoint)
     try:
         return torch.load(checkpoint, "cpu", weights_only=True)["viv_network"]
     except Exception as error:
@@ -76,6 +77,11 @@ def new_trainer(arguments: dict[str, Any], recipe: pl.Callback, **defaults: Any)
     if trainer.world_size > 1:
         raise InputError("A method trains on one device. Spread a sweep's cells instead.")
     return trainer
+
+
+def _require_file(checkpoint: str) -> None:
+    if not Path(checkpoint).is_file():
+        raise InputError(f"There is no checkpoint {checkpoint}.")
 
 
 def _callbacks(arguments: dict[str, Any]) -> list[Any]:

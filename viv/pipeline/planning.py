@@ -13,14 +13,13 @@ from hydra.errors import InstantiationException
 from viv.backbones import Backbone
 from viv.errors import InputError, Unavailable
 from viv.generators import Generator
-from viv.learning.neural import Accelerator
-from viv.learning.trainers import check_arguments
 from viv.pipeline import defaults
 from viv.pipeline.cells import Cell, Keyed, Part, flattened, instantiated, nested_targets
 from viv.pipeline.defaults import CONF, ROLES
 from viv.pipeline.fingerprints import data_digest, digest
 from viv.pipeline.jobs import Job
-from viv.settings import Configurable, Count, Seed, Text
+from viv.pipeline.startup import importing
+from viv.settings import Accelerator, Configurable, Count, Seed, Text
 
 BASES = {"dataset": Configurable, "generator": Generator, "backbone": Backbone}
 OF_THE_CELL = ("seed", "accelerator", "trainer")
@@ -57,12 +56,16 @@ class Plan:
             self.notes.append(text)
 
 
+@importing()
 def plan(jobs: list[Job]) -> Plan:
     """In a sweep, a method runs without a setting that only other methods have, and a data set
     that cannot be had is left out."""
     if not jobs:
         raise InputError("The sweep has no cells.")
-    found, known, unavailable = Plan(_options(jobs)), _known_settings(jobs), None
+    found = Plan(_options(jobs))
+    if found.options.task != "run":
+        return found
+    known, unavailable = _known_settings(jobs), None
     for job in jobs:
         config = dict(job.config)
         for role in ROLES:
@@ -166,7 +169,6 @@ def _from_top_level(config: dict[str, Any], role: str) -> dict[str, Any]:
     """A checkpoint goes to the method that wrote it."""
     shared = defaults.from_top_level(config, role)
     if path := shared.get("trainer", {}).get("ckpt_path"):
-        check_arguments({"ckpt_path": path})
         backbone = _class(config["backbone"]["_target_"])
         of_backbone = hasattr(backbone, "wrote") and backbone.wrote(path)
         if of_backbone != (role == "backbone"):

@@ -1,18 +1,28 @@
 """The slow imports, made only when a command has work to do."""
 
 import gc
-from functools import cache
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 
-@cache
-def import_libraries() -> None:
-    """The garbage collector would spend a quarter of this time on objects that never die. The
-    store's code is loaded here so that forked workers need not each load it."""
+@contextmanager
+def importing() -> Iterator[None]:
+    """The garbage collector would spend a quarter of this time on objects that never die."""
+    modules = len(sys.modules)
     gc.disable()
     try:
-        import_module("viv.pipeline.app")
-        import_module("mlflow.store.tracking.sqlalchemy_store")
-        gc.freeze()
+        yield
+        if len(sys.modules) > modules:
+            gc.freeze()
     finally:
         gc.enable()
+
+
+def import_libraries() -> None:
+    """The store's code is loaded here so that forked workers need not each load it. torch waits
+    until a cell is planned that needs it."""
+    with importing():
+        import_module("viv.pipeline.app")
+        import_module("mlflow.store.tracking.sqlalchemy_store")
