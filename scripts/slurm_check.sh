@@ -64,8 +64,9 @@ MLFLOW_TRACKING_URI=http://127.0.0.1:5000 timeout 600 "$python" "${sweep[@]}" \
   output_dir=cluster hydra/launcher=slurm hydra.sweeper.max_jobs=3
 "$python" "${sweep[@]}" output_dir=local
 
-# A job that is killed must end the command with one line, though Slurm keeps no accounts here.
-(retry sh -c 'squeue --noheader --states=RUNNING | grep viv' && sleep 3 && scancel --full --signal=KILL --name=viv) &
+# A job that is killed, as for lack of memory, must end the command with one line.
+(retry sh -c 'squeue --noheader --states=RUNNING | grep .' && sleep 3 &&
+  pkill -KILL -f "submitit.core._submit $work/") &
 status=0
 MLFLOW_TRACKING_URI=http://127.0.0.1:5000 timeout 120 "$python" "${sweep[@]}" seed=2 \
   output_dir=cluster hydra/launcher=slurm hydra.sweeper.max_jobs=1 2>killed.log || status=$?

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from sqlalchemy import Pool, event
 from test_tracking import eventually
 
 from viv.pipeline import cluster, execute, ui
@@ -92,6 +93,21 @@ def test_a_slurm_job_that_dies(cli, tmp_path, monkeypatch, accounting):
     result = cli(*GRID, "hydra/launcher=slurm", "hydra.sweeper.max_jobs=1")
     assert stopped(result, "1 of 1 cluster jobs did not finish")
     assert "1 already finished" in cli(*GRID)[1]
+
+
+def test_a_disk_that_fills_under_the_database(cli, monkeypatch):
+    """SQLite itself is told that it has no more room."""
+
+    def cap(connection, *_):
+        connection.execute("PRAGMA max_page_count = 1")
+
+    before_the_second_cell(monkeypatch, lambda: event.listen(Pool, "checkout", cap))
+    result = cli(*GRID, "seed=range(9)")
+    event.remove(Pool, "checkout", cap)
+    assert stopped(result, "disk is full") and "SQL:" not in result[1]
+    shutil.copytree("outputs", "roomy")
+    status, output = cli(*GRID, "output_dir=roomy")
+    assert status == 0 and "0 already finished" not in output
 
 
 def test_a_truncated_database_is_left_alone(cli):

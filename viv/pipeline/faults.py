@@ -19,6 +19,8 @@ def machine_fault(error: BaseException) -> str | None:
     text = str(error)
     if "API request to" in text and "failed with error code" not in text:
         return f"The MLflow server at {_server()} does not answer. {GO_ON}"
+    if "disk is full" in text:
+        return f"The MLflow database cannot grow, since the disk is full. {GO_ON}"
     if "malformed" in text or "not a database" in text:
         return (
             "The MLflow database is damaged, and was left as it is. Restore mlflow.db from a "
