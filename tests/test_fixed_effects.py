@@ -9,6 +9,7 @@ from pyfixest import MapDemeaner, feols
 
 import viv
 from viv.backbones import Poly2SLS
+from viv.stats.absorbing import Absorber
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*singleton fixed effect")
 EXACT = MapDemeaner(fixef_tol=1e-11)
@@ -272,3 +273,21 @@ def test_an_answer_without_an_instrument_allows_for_the_fixed_effects(sales):
     )
     row = result.estimates.set_index("method").loc["structural"]
     assert row["low"] < -25 < row["high"] < result.naive_effect
+
+
+@given(st.integers(0, 10_000), st.lists(st.sampled_from(["random", "nested", "chain"]), max_size=3))
+def test_absorbing_is_regression_on_indicators(seed, kinds):
+    """Groupings may repeat, nest or barely connect, and weights may differ a millionfold."""
+    rng, rows = np.random.default_rng(seed), np.arange(240)
+    made = {"random": rng.integers(9, size=240), "nested": rows // 24, "chain": (rows + 3) // 12}
+    groups = [pd.factorize(each)[0] for each in (*map(made.get, kinds), rows // 6)]
+    weights = 10 ** rng.uniform(-3, 3, 240)
+    columns = np.column_stack([rng.normal(size=240), 1e6 + groups[0], np.zeros(240)])
+    design = np.hstack([np.eye(each.max() + 1)[each] for each in groups])
+    root = np.sqrt(weights)[:, None]
+    expected = columns - design @ np.linalg.lstsq(design * root, columns * root, rcond=1e-10)[0]
+    absorber = Absorber(groups, weights)
+    np.testing.assert_allclose(absorber.within(columns)[:, 0], expected[:, 0], atol=1e-6)
+    np.testing.assert_allclose(absorber.within(columns)[:, 1:], 0, atol=1e-3)
+    fitted = design @ np.concatenate(absorber.effects(columns[:, 0]))
+    np.testing.assert_allclose(columns[:, 0] - fitted, expected[:, 0], atol=1e-6)

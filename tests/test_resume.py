@@ -20,12 +20,12 @@ GRID = (
 )
 
 
-def start(folder):
+def start(folder, *overrides):
     environment = {
         name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"
     }
     return subprocess.Popen(
-        [sys.executable, RUN, *GRID, "workers=2"],
+        [sys.executable, RUN, *GRID, *overrides, "workers=2"],
         cwd=folder,
         env=environment,
         stdout=subprocess.PIPE,
@@ -69,7 +69,7 @@ def test_a_killed_sweep_resumes(cli, runs, tmp_path, send, number, status):
 
 
 def test_two_sweeps_can_start_at_once_on_a_new_store(runs, tmp_path):
-    for sweep in [start(tmp_path), start(tmp_path)]:
+    for sweep in [start(tmp_path, "backbone=poly2sls,linear2sls") for _ in range(2)]:
         output = sweep.communicate(timeout=240)[0]
         assert sweep.returncode == 0, output
     assert_complete(runs())

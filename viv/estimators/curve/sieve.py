@@ -33,10 +33,8 @@ class Sieve:
 
     def __init__(self, pilot: Pilot, basis: Basis, modifiers: Array, controlled: bool) -> None:
         self.pilot, self.basis, self.modifiers = pilot, basis, modifiers
-        self.controlled, instrument = (
-            controlled,
-            pilot.given_control if controlled else pilot.expected,
-        )
+        self.controlled = controlled
+        instrument = pilot.given_control if controlled else pilot.expected
         t, y, net = pilot.sample.t, pilot.sample.y, pilot.net
         moved = pilot.moved(pilot.index)[:, None]
         curved = instrument(basis)[:, 1:] if len(basis.knots) > 2 else moved[:, :0]
