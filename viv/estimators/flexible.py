@@ -21,6 +21,8 @@ from viv.tables.problem import Problem
 FOLDS = 5
 # Limits on the trees' cost: the rows that they learn from, and the instruments that get any.
 MAX_TREE_ROWS, MAX_TREE_INSTRUMENTS = 50_000, 5
+# Small trees add the least noise. Real tables may need hundreds before early stopping ends them.
+LEAVES, MAX_TREES = 6, 500
 # An instrument of which the covariates leave less than this share is a function of them.
 MIN_LEFT = 0.01
 
@@ -88,7 +90,11 @@ class Flexible(EffectEstimator):
 
         predicted, rng = np.zeros(len(target)), np.random.default_rng(self.seed)
         trees = HistGradientBoostingRegressor(
-            max_leaf_nodes=6, early_stopping=True, n_iter_no_change=8, random_state=self.seed
+            max_leaf_nodes=LEAVES,
+            max_iter=MAX_TREES,
+            early_stopping=True,
+            n_iter_no_change=8,
+            random_state=self.seed,
         )
         with threadpool_limits(1, "openmp"):
             for fold in np.unique(folds):
