@@ -32,8 +32,9 @@ def coefficient_table(
         slopes[count] += target.mean_[0] / target.scale_[0] - slopes @ (means / scales)
         mix[:, count] -= mix @ (means / scales)
     blocks = np.array_split(mix, math.ceil(len(slopes) / max(1, CELLS // model.sampling.rows)), 1)
-    influences = (
-        equation.influence @ each[:count] + model.control_basis @ each[count:] for each in blocks
+    influences = (  # `dot` is several times faster than `@` on a single column
+        equation.influence.dot(each[:count]) + model.control_basis.dot(each[count:])
+        for each in blocks
     )
     errors = np.concatenate(
         [

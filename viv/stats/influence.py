@@ -1,10 +1,12 @@
 """Whether 2SLS rests on a handful of rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from viv.data.sample import Array, Sample
+from viv.stats.covariance import squares
 from viv.stats.linear import Equation, LinearModel
 
 # A handful is at most this many rows, and this share of them.
@@ -29,25 +31,30 @@ class Handful:
 
 def decisive_rows(model: LinearModel) -> Handful | None:
     """Suspect rows without which the answer is another one, if there are such."""
-    equation, most = model.two_stage, min(HANDFUL, round(MAX_SHARE * model.sampling.rows))
-    weights, t = equation.influence[:, 0], model.t.left[:, 0]
-    # Of Y's noise, of T, of the instruments, of the first stage and of the estimate's variance.
-    parts = (
-        model.ols.residual**2,
-        t**2,
-        weights**2,
-        np.abs(weights * t),
-        (weights * equation.residual) ** 2,
-    )
-    own = np.square(model.control_basis).sum(axis=1)
-    measures = [each / (SUSPECT_SHARE * each.sum() or 1) for each in parts]
-    for sizes in [*measures, own / max(SUSPECT_LEVERAGE, 5 * own.mean())]:
-        suspects = np.flatnonzero(sizes > 1)
+    most = min(HANDFUL, round(MAX_SHARE * model.sampling.rows))
+    for sizes, limit in _measures(model):
+        suspects = np.flatnonzero(sizes > limit)
         if len(suspects) and (
             found := _decisive(model, suspects[np.argsort(-sizes[suspects])][:most])
         ):
             return found
     return None
+
+
+def _measures(model: LinearModel) -> Iterator[tuple[Array, float]]:
+    """Each row's size by one measure after another, and the size that makes a row suspect."""
+    weights, t = model.two_stage.influence[:, 0], model.t.left[:, 0]
+    for first, second in (
+        (model.ols.residual, model.ols.residual),  # Y's noise
+        (t, t),
+        (weights, weights),  # the instruments
+        (weights, t),  # the first stage
+        (scores := weights * model.two_stage.residual, scores),  # the estimate's variance
+    ):
+        sizes = np.abs(first * second)
+        yield sizes, SUSPECT_SHARE * sizes.sum()
+    own = squares(model.control_basis.T)
+    yield own, max(SUSPECT_LEVERAGE, 5 * own.mean())
 
 
 def _decisive(model: LinearModel, rows: Array) -> Handful | None:

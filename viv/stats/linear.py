@@ -66,13 +66,13 @@ class LinearModel:
         self.sampling = sampling = sampling or Sampling(len(sample))
         self.intercepts = 0 if sampling.groups else 1
         ones = np.ones((len(sample), self.intercepts))
-        raw = np.column_stack([ones, sample.x, sample.z, sample.t, sample.y])
-        self.lengths = np.sqrt(squares(sampling.weighted(raw)))
-        columns = sampling.weighted(sampling.within(raw))
+        columns = np.column_stack([ones, sample.x, sample.z, sample.t, sample.y])
+        self.lengths = np.sqrt(squares(sampling.weighted(columns)))
+        columns = sampling.weighted(sampling.within(columns))
         self.factor = triangular(columns)
 
         first_z = self.intercepts + sample.x.shape[1]
-        is_control = np.arange(raw.shape[1] - 2) < first_z
+        is_control = np.arange(columns.shape[1] - 2) < first_z
         floors = np.where(is_control, REDUNDANT, NEGLIGIBLE) * self.lengths[:-2]
         kept = independent(self.factor[:, :-2], floors)
         self.kept_x, self.kept_z = kept[self.intercepts : first_z], kept[first_z:]
@@ -104,7 +104,7 @@ class LinearModel:
 
     @cached_property
     def two_stage(self) -> Equation:
-        predicted = self.z.left @ self.first_stage.slopes[:, None]
+        predicted = self.z.left.dot(self.first_stage.slopes[:, None])
         if not predicted.any():
             raise FitError("The instruments are exactly unrelated to the treatment.")
         return self._equation(self.y, self.t, _influence(predicted))
@@ -129,7 +129,7 @@ class LinearModel:
 
     def _equation(self, target: Partialled, regressors: Partialled, influence: Array) -> Equation:
         slopes = target.left[:, 0] @ influence
-        residual = target.left[:, 0] - regressors.left @ slopes
+        residual = target.left[:, 0] - regressors.left.dot(slopes)
         parameters, covariance = len(slopes) + self.controls.shape[1], self.sampling.covariance
         return Equation(
             regressors=regressors,
@@ -149,4 +149,4 @@ def hull(*intervals: Interval) -> Interval:
 def _influence(columns: Array, factor: Array | None = None) -> Array:
     """C (C'C)^-1, through the triangular factor of C."""
     inverse = np.linalg.inv(triangular(columns) if factor is None else factor)
-    return (columns @ inverse) @ inverse.T
+    return columns.dot(inverse).dot(inverse.T)
