@@ -69,7 +69,7 @@ def startup(scratch: Path) -> Rows:
     shown = command(RUN, "--help")
     yield {"what": "viv --help", "met": shown["wall"] < 1} | shown
     yield {"what": "import viv"} | command("-c", "import viv")
-    yield {"what": "import viv.backbones"} | command("-c", "import viv.backbones")
+    yield {"what": "import a backbone"} | command("-c", "from viv.backbones import DeepIV")
     demo = RUN, "-m", "generator=viv,autoiv", "backbone=deepiv", f"output_dir={scratch}"
     first = command(*demo)
     yield {"what": "make demo", "met": first["wall"] < 60} | first
@@ -152,24 +152,38 @@ def tables(scratch: Path) -> Rows:
 
 
 def answers(scratch: Path) -> Rows:
-    """10,000 rows and 10 covariates without an instrument: the call alone, as a whole script,
-    as one that also writes the command's files, and as the command."""
+    """10,000 rows and 10 covariates without an instrument."""
     covariates, path = [f"x{index}" for index in range(10)], scratch / "table.csv"
-    call = f"import viv; r = viv.estimate({str(path)!r}, outcome='y', treatment='t', "
-    call += f"covariates={covariates})"
-    files = f"; r.report({str(scratch / 'r.html')!r}); r.save({str(scratch / 'r.viv')!r})"
-    roles = "outcome=y", "treatment=t", f"covariates=[{','.join(covariates)}]", f"path={path}"
-    line = RUN, "dataset=table", *(f"dataset.{each}" for each in roles), f"output_dir={scratch}"
     for name in ANSWER_DESIGNS:
         design = replace(DESIGNS[name], rows=10_000, covariates=10)
         Curved(design.simulate(np.random.default_rng(0))).table()[0].to_csv(path)
-        called = forked(probe.estimate, path, covariates)
-        script, writing, whole = (
-            command(*each)["cpu"] for each in (("-c", call), ("-c", call + files), line)
-        )
+        called, whole = forked(probe.estimate, path, covariates), _processes(path, covariates)
         met = called["cpu"] <= (10 if called["verdict"] == "supported" else 3)
-        figures = {"script": script, "with_files": writing, "command": whole}
-        yield {"design": name, "met": met and whole - script <= 4} | called | figures
+        met = met and whole["command"] - whole["script"] <= 4
+        yield {"design": name, "met": met} | called | whole
+
+
+def instruments(scratch: Path) -> Rows:
+    """With an instrument, from a file. Only the files need the backbone, and so torch."""
+    for rows in (3_000, 100_000):
+        table, roles = Curved(Spread(n=rows, covariates=10).draw(0)).table()
+        table.to_csv(path := scratch / "table.csv")
+        whole = _processes(path, roles["covariates"], instruments=roles["instruments"])
+        yield {"rows": rows, "met": whole["command"] - whole["with_files"] <= 4} | whole
+
+
+def _processes(path: Path, covariates: list[str], **others: list[str]) -> Measured:
+    """CPU seconds of `viv.estimate` as a whole script, as one that also writes the command's
+    files, and as the command."""
+    roles = {"outcome": "y", "treatment": "t", "covariates": covariates} | others
+    call = f"import viv; result = viv.estimate({str(path)!r}, **{roles})"
+    files = f"result.report({f'{path}.html'!r}); result.save({f'{path}.viv'!r})"
+    settings = [f"dataset.{key}={value}" for key, value in (roles | {"path": path}).items()]
+    return {
+        "script": command("-c", call)["cpu"],
+        "with_files": command("-c", f"{call}; {files}")["cpu"],
+        "command": command(RUN, "dataset=table", *settings, f"output_dir={path.parent}")["cpu"],
+    }
 
 
 def linear(scratch: Path) -> Rows:
@@ -191,18 +205,20 @@ def linear(scratch: Path) -> Rows:
 
 def nonlinear(scratch: Path) -> Rows:
     """The flexible estimate beside DoubleML's, and DeepIV beside statspai's."""
-    for name, design in INSTRUMENTED.items():
-        if design.kind == "nonlinear":
-            table, roles = design.draw(np.random.default_rng(0))
-            ours = forked(probe.instrumented, table, roles)
-            theirs = other("doubleml", table, roles["covariates"])
-            yield {"what": name, "met": ours["cpu"] <= theirs["peer_cpu"]} | ours | theirs
+    designs = {name: each for name, each in INSTRUMENTED.items() if each.kind == "nonlinear"}
+    for name, copies in product(designs, (1, 20)):
+        draws = [designs[name].draw(np.random.default_rng(seed)) for seed in range(copies)]
+        table, roles = pd.concat([each for each, _ in draws], ignore_index=True), draws[0][1]
+        ours = forked(probe.instrumented, table, roles)
+        theirs = other("doubleml", table, roles["covariates"])
+        met = ours["cpu"] <= theirs["peer_cpu"]
+        yield {"what": name, "rows": len(table), "met": met} | ours | theirs
     for rows in (1_000, 10_000):
         table, roles = Curved(Demands(n=rows).draw(0)).table()
         ours = forked(probe.method, "DeepIV", Demands(n=rows))
         theirs = other("statspai", table, roles["covariates"])
         met = ours["cpu"] <= theirs["peer_cpu"]
-        yield {"what": f"DeepIV, {rows:,} rows", "met": met} | ours | theirs
+        yield {"what": "DeepIV", "rows": rows, "met": met} | ours | theirs
 
 
 def scale(scratch: Path) -> Rows:
@@ -246,7 +262,8 @@ def _overhead(cost: Measured, folder: Path) -> Measured:
 
 
 if __name__ == "__main__":
-    import_module("viv.generators.auto")  # so that no probe is timed with torch's import
+    for slow in ("viv.generators.auto", "sklearn.ensemble"):
+        import_module(slow)  # so that no probe is timed with these imports, as no peer is
     suites = {
         suite.__name__: suite
         for suite in (
@@ -257,6 +274,7 @@ if __name__ == "__main__":
             sweeps,
             tables,
             answers,
+            instruments,
             linear,
             nonlinear,
             scale,

@@ -6,19 +6,22 @@ Usage: python bench_mliv.py NAME FOLDER. FOLDER holds train.csv, valid.csv, test
 import contextlib
 import io
 import json
-import resource
+import os
 import sys
 import time
 
 import pandas as pd
+import torch
 from mliv import inference
 from mliv.utils import CausalDataset
 
 # The VIV authors' row caps. Without them these two build n x n matrices, one in Python loops.
 ROW_CAPS = {"KernelIV": 1000, "DualIV": 100}
+PREDICT_FROM_TENSORS = {"NN2SLS", "OneSIV", "DFIV"}
 
 if __name__ == "__main__":
     name, folder = sys.argv[1:]
+    os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"  # AGMM reloads networks that it pickled
     data, grid = CausalDataset(f"{folder}/"), pd.read_csv(f"{folder}/grid.csv")
     model = getattr(inference, name)()
     model.config |= {"device": "cpu", "num": ROW_CAPS.get(name, -1)}
@@ -26,8 +29,10 @@ if __name__ == "__main__":
         start = time.process_time()
         model.fit(data)
         seconds = time.process_time() - start
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         grid = grid[:: 10 if name == "DualIV" else 1]
-        predicted = model.predict(data.train, grid[["t"]].to_numpy(), grid[["x1", "x2"]].to_numpy())
+        inputs = [grid[columns].to_numpy() for columns in (["t"], ["x1", "x2"])]
+        if name in PREDICT_FROM_TENSORS:
+            inputs = [torch.tensor(each, dtype=torch.float32) for each in inputs]
+        predicted = model.predict(data.train, *inputs)
     error = float(((predicted.ravel() - grid["target"].to_numpy()) ** 2).mean())
-    print(json.dumps({"cpu": seconds, "mb": peak, "mse_in": error}))
+    print(json.dumps({"cpu": seconds, "mse_in": error}))
