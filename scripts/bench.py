@@ -11,7 +11,7 @@ os.environ |= {"RAYON_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
 
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib import import_module
 from itertools import product
@@ -261,6 +261,11 @@ def _overhead(cost: Measured, folder: Path) -> Measured:
     return {"cells": len(runs), "fitting": fitting, "overhead": cost["cpu"] - fitting}
 
 
+def _rows(suite: Callable[[Path], Rows]) -> list[Measured]:
+    with tempfile.TemporaryDirectory() as directory:
+        return list(suite(Path(directory)))
+
+
 if __name__ == "__main__":
     for slow in ("viv.generators.auto", "sklearn.ensemble"):
         import_module(slow)  # so that no probe is timed with these imports, as no peer is
@@ -285,8 +290,8 @@ if __name__ == "__main__":
     missed = []
     for chosen in sys.argv[1:] or suites:
         print(f"\n== {chosen}, which may take several minutes", flush=True)
-        with tempfile.TemporaryDirectory() as directory:
-            measured = pd.DataFrame(suites[chosen](Path(directory)))
+        # In a process of its own, or the memory that one suite leaves would count in the next.
+        measured = pd.DataFrame(forked(_rows, suites[chosen]))
         measured.to_csv(results / f"{chosen}.csv", index=False)
         print(measured.to_string(index=False, na_rep="", float_format="{:.4g}".format), flush=True)
         missed += [chosen] * ("met" in measured and not measured["met"].dropna().all())
