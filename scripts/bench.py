@@ -204,15 +204,15 @@ def linear(scratch: Path) -> Rows:
 
 
 def nonlinear(scratch: Path) -> Rows:
-    """DeepIV beside statspai's, and the flexible estimate beside DoubleML's. That one has no
-    target: it fits twice as many tree models with the same library, for a smaller error."""
+    """The flexible estimate beside DoubleML's, and DeepIV beside statspai's."""
     designs = {name: each for name, each in INSTRUMENTED.items() if each.kind == "nonlinear"}
     for name, copies in product(designs, (1, 20)):
         draws = [designs[name].draw(np.random.default_rng(seed)) for seed in range(copies)]
         table, roles = pd.concat([each for each, _ in draws], ignore_index=True), draws[0][1]
         ours = forked(probe.instrumented, table, roles)
         theirs = other("doubleml", table, roles["covariates"])
-        yield {"what": name, "rows": len(table)} | ours | theirs
+        met = ours["cpu"] <= theirs["peer_cpu"]
+        yield {"what": name, "rows": len(table), "met": met} | ours | theirs
     for rows in (1_000, 10_000):
         table, roles = Curved(Demands(n=rows).draw(0)).table()
         ours = forked(probe.method, "DeepIV", Demands(n=rows))
