@@ -10,7 +10,6 @@ from viv.backbones.base import Backbone
 from viv.data.sample import Array
 from viv.errors import InputError
 from viv.estimators.base import REHEARSAL_COLUMNS, Estimate, Verdict
-from viv.estimators.curve.pilot import instrument_index
 from viv.estimators.instrumented import with_instruments
 from viv.estimators.ols import OLS
 from viv.estimators.verdict import consulted, decide
@@ -21,7 +20,6 @@ from viv.results.response import Response
 from viv.results.result import Result
 from viv.stats.linear import EVERYTHING, LinearModel
 from viv.stats.robustness import Robustness, strength_by_omission, strengths
-from viv.stats.selection import Projection
 from viv.tables.preparing import Table
 from viv.tables.roles import Roles
 
@@ -29,12 +27,13 @@ from viv.tables.roles import Roles
 @dataclass(frozen=True)
 class Identification:
     """Every estimate, the one that settles the verdict, and the instrument for a backbone. That
-    is None if there is no answer to stand on."""
+    is None if there is no answer to stand on. `unlearned` is a bias for the band to allow for."""
 
     estimates: list[Estimate]
     deciding: Estimate
     verdict: Verdict
     z: Array | None
+    unlearned: float = 0.0
 
 
 def require_suitable(generator: Generator, roles: Roles) -> None:
@@ -49,13 +48,9 @@ def require_suitable(generator: Generator, roles: Roles) -> None:
 def identify(table: Table, generator: Generator) -> Identification:
     problem = table.problem
     if table.roles.instruments:
-        estimates, headline = with_instruments(problem, generator.seed)
-        z = problem.sample.z
-        if headline.method == "jackknife":  # a backbone would be biased as 2SLS is
-            z = instrument_index(problem.sample, Projection(problem.sample.x, problem.sampling))[
-                :, None
-            ]
-        return Identification(estimates, headline, headline.verdict, z)
+        found = with_instruments(problem, generator.seed)
+        verdict = found.headline.verdict
+        return Identification(found.estimates, found.headline, verdict, found.z, found.unlearned)
     if not isinstance(generator, IdentifiedGenerator):
         return _unverified(table, generator)
     verdict, deciding = decide(generator.solve(problem).estimates_)
@@ -68,7 +63,7 @@ def conclude(
 ) -> Result:
     tried, deciding, verdict, z = found.estimates, found.deciding, found.verdict, found.z
     instrumented = bool(table.roles.instruments)
-    response = Response(table, backbone, z, deciding)
+    response = Response(table, backbone, z, deciding, found.unlearned)
     if verdict == "unverified":
         deciding = replace(deciding, effect=response.mean_slope())
         tried = [deciding]

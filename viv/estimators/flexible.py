@@ -1,37 +1,53 @@
-"""IV with the covariates' part learned, and not taken to be linear (Chernozhukov et al. 2018)."""
+"""IV with the covariates' part learned, and not taken to be linear (Chernozhukov et al. 2018).
+
+The estimate is biased by the product of what is left unlearned in the instrument and in the
+outcome. With a jump or a sharp bend that is several standard errors at any number of rows, so
+the interval allows for it.
+"""
 
 from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
-from threadpoolctl import threadpool_limits
 
-from viv.data.sample import Array, Sample
-from viv.estimators.adjustment import MAX_ROWS, Bends, with_one_instrument
+from viv.data.sample import Array, Sample, zscore
+from viv.estimators.adjustment import (
+    MAX_ROWS,
+    Bends,
+    bends_learned,
+    shift_by_bends,
+    with_one_instrument,
+)
 from viv.estimators.base import Check, EffectEstimator
 from viv.estimators.jackknife import jackknife_figures, jackknife_is_better
+from viv.estimators.learners import Learners
 from viv.estimators.two_stage import two_stage_figures
 from viv.stats.instruments import InstrumentTests
 from viv.stats.least_squares import least_squares, with_intercept
-from viv.stats.linear import EVERYTHING, LinearModel
+from viv.stats.linear import EVERYTHING, Interval, LinearModel
 from viv.stats.sampling import Sampling
 from viv.stats.selection import Projection, choose
 from viv.tables.problem import Problem
 
 FOLDS = 5
-# Limits on the trees' cost: the rows that they learn from, and the instruments that get any.
-MAX_TREE_ROWS, MAX_TREE_INSTRUMENTS = 50_000, 5
-# Small trees add the least noise. Real tables may need hundreds before early stopping ends them.
-LEAVES, MAX_TREES = 6, 500
+# Limits on the cost: the rows that a model learns from, and the instruments learned one by one.
+MAX_TRAINING_ROWS, MAX_LEARNED_INSTRUMENTS = 50_000, 5
+# The knots of the last correction, and the units that each one needs.
+KNOTS, UNITS_PER_KNOT = 12, 30
+# The bias that is left is taken to be at most this many times what the last steps removed.
+REMAINDER = 2.5
 # An instrument of which the covariates leave less than this share is a function of them.
 MIN_LEFT = 0.01
 
 
 class Flexible(EffectEstimator):
-    """Y, T and each instrument are predicted from X by models that never saw the row's fold:
-    least squares on selected terms, boosted trees, and trees on what those terms leave. Their
-    weights are those that predict best, and may exceed 1, which undoes the trees' shrinkage. The
-    inference is that of the linear estimators, on the residuals."""
+    """The outcome and the instruments are predicted from X by models that never saw the row's
+    fold. The inference is that of the linear estimators, with those predictions as controls.
+
+    instruments_: the instruments less what the covariates predict of them.
+    unlearned_: how far, and which way, full knowledge of the covariates' part might still move
+        the effect, in the problem's scaled units.
+    """
 
     method = "flexible"
     assumes = "Given the covariates, the instruments affect the outcome only through the treatment."
@@ -40,83 +56,111 @@ class Flexible(EffectEstimator):
         self.seed = seed
 
     def _estimate(self, problem: Problem) -> dict[str, Any]:
-        left = self._residuals(problem)
-        model = LinearModel(
-            Sample(left[:, 0], left[:, 1], left[:, :0], left[:, 2:]), problem.sampling
-        )
+        sampling = problem.sampling
+        final, crude = self._adjusted(problem)
+        model = LinearModel(final, sampling)
         share = np.square(model.z.left).sum() / np.square(problem.linear.z.left).sum()
         if share < MIN_LEFT:
-            meaning = (
-                "The instruments are all but a function of the covariates, so only the assumption "
-                "that the outcome is linear in those identifies the effect."
-            )
-            check = Check(
-                "own variation",
-                share,
-                np.nan,
-                False,
-                "weak instruments",
-                meaning,
-                f"at least {MIN_LEFT}",
-            )
-            return {"effect": np.nan, "interval": EVERYTHING, "checks": [check]}
+            return {"effect": np.nan, "interval": EVERYTHING, "checks": [_no_own_variation(share)]}
+
+        moved = model.two_stage.effect - LinearModel(crude, sampling).two_stage.effect
+        self.unlearned_ = REMAINDER * moved
+        net = Projection(final.x, sampling).unweighted
+        self.instruments_ = net(final.z)
+        left = Sample(net(final.y), net(final.t), problem.sample.x, net(final.z[:, model.kept_z]))
+        learned = bends_learned(shift_by_bends(left, model))
+
         tests = InstrumentTests(model)
-        return (jackknife_figures if jackknife_is_better(tests) else two_stage_figures)(tests)
+        figures = (jackknife_figures if jackknife_is_better(tests) else two_stage_figures)(tests)
+        return figures | {
+            "interval": self._widened(figures["interval"]),
+            "robust_set": [self._widened(each) for each in figures["robust_set"]],
+            "checks": [*figures["checks"], learned],
+        }
 
-    def _residuals(self, problem: Problem) -> Array:
-        """Of Y, T and the instruments. The trees learn Y less a first estimate of T's part."""
+    def _widened(self, interval: Interval) -> Interval:
+        return interval[0] + min(self.unlearned_, 0), interval[1] + max(self.unlearned_, 0)
+
+    def _adjusted(self, problem: Problem) -> tuple[Sample, Sample]:
+        """The sample with the learned controls, and with crude ones: those of models that had a
+        quarter of the rows, without the last correction."""
         sample, sampling = problem.sample, problem.sampling
-        rng = np.random.default_rng(self.seed)
-        folds = rng.permutation(sampling.unit_count)[sampling.units] % FOLDS
-        targets = sampling.within(np.column_stack([sample.y, sample.t, sample.z]))
-        terms = np.hstack([sample.x, _chosen_bends(problem)(sample.x)])
-        left = _left_by_regression(terms, targets, folds, sampling)
+        terms = with_intercept(zscore(np.hstack([sample.x, _chosen_bends(problem)(sample.x)])))
+        columns = np.column_stack([sample.y, sample.t, sample.z])
+        fitted, left = _regressed(columns, terms, sampling)
 
-        index = left[:, 2:] @ problem.linear.first_stage.slopes
-        first = index @ left[:, 0] / (index @ left[:, 1])
-        for each in (targets, left):
-            each[:, 0] -= first * each[:, 1]
-        for column in range(left.shape[1] if sample.z.shape[1] <= MAX_TREE_INSTRUMENTS else 2):
-            starts = np.column_stack([targets[:, column], left[:, column]])
-            trees = [self._boosted(sample.x, each, folds, sampling.weights) for each in starts.T]
-            fits = sampling.within(np.column_stack([starts[:, 0] - starts[:, 1], *trees]))
-            fits, target = fits - fits.mean(axis=0), starts[:, 0] - starts[:, 0].mean()
-            left[:, column] = target - fits @ nnls(fits, target)[0]
-        left[:, 0] += first * left[:, 1]
-        return left
+        # The models learn Y less a first estimate of T's part, and so T needs none of its own.
+        index = np.r_[0, 0, problem.linear.first_stage.slopes]
+        on_y, on_t = sampling.mean(left[:, :2] * (left @ index)[:, None])
+        first = on_y / (on_t or 1)
+        outcome = np.r_[1, -first, np.zeros(sample.z.shape[1])]
+        few = sample.z.shape[1] <= MAX_LEARNED_INSTRUMENTS
+        mixing = np.column_stack([outcome, np.eye(len(index))[:, 2:] if few else index])
+        targets = (fitted + left) @ mixing / ((left @ mixing).std(axis=0) + 1e-9)
 
-    def _boosted(self, x: Array, target: Array, folds: Array, weights: Array | None) -> Array:
-        from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import
-
-        predicted, rng = np.zeros(len(target)), np.random.default_rng(self.seed)
-        trees = HistGradientBoostingRegressor(
-            max_leaf_nodes=LEAVES,
-            max_iter=MAX_TREES,
-            early_stopping=True,
-            n_iter_no_change=8,
-            random_state=self.seed,
+        learners = Learners(sample.x, terms, targets, sampling, self.seed)
+        full, quarter = (
+            _blended(each, targets, sampling) for each in self._crossed(learners, sampling)
         )
-        with threadpool_limits(1, "openmp"):
-            for fold in np.unique(folds):
-                rows = rng.permutation(np.flatnonzero(folds != fold))[:MAX_TREE_ROWS]
-                trees.fit(x[rows], target[rows], None if weights is None else weights[rows])
-                predicted[folds == fold] = trees.predict(x[folds == fold])
-        return predicted
+        y, z = sample.y - first * fitted[:, 1], sample.z if few else left[:, 2:]
+        correction = _hinges(full, min(KNOTS, sampling.unit_count // UNITS_PER_KNOT))
+        return Sample(y, left[:, 1], np.hstack([full, correction]), z), Sample(
+            y, left[:, 1], quarter, z
+        )
+
+    def _crossed(self, learners: Learners, sampling: Sampling) -> tuple[Array, Array]:
+        """Each fold's predictions from the other four, and the same with those four's own
+        predicted from the first alone."""
+        rng = np.random.default_rng(self.seed)
+        rows = rng.permutation(sampling.rows)
+        folds = rng.permutation(sampling.unit_count)[sampling.units[rows]] % FOLDS
+        tests = [rows[folds == fold] for fold in np.unique(folds)]
+        found = [
+            learners.predictions(rows[folds != fold][:MAX_TRAINING_ROWS], test)
+            for fold, test in zip(np.unique(folds), tests, strict=True)
+        ]
+        few = tests[0][: MAX_TRAINING_ROWS // (FOLDS - 1)]
+        crude = [found[0], learners.predictions(few, np.concatenate(tests[1:]))]
+        places = np.argsort(np.concatenate(tests))
+        return np.concatenate(found)[places], np.concatenate(crude)[places]
 
 
-def _left_by_regression(terms: Array, targets: Array, folds: Array, sampling: Sampling) -> Array:
-    design = sampling.within(terms)
-    design = with_intercept(design / (design.std(axis=0) + 1e-9))
-    left, weighted = targets.copy(), (sampling.weighted(design), sampling.weighted(targets))
-    for fold in np.unique(folds):
-        slopes = least_squares(*(each[folds != fold] for each in weighted))
-        left[folds == fold] -= design[folds == fold] @ slopes
-    return left
+def _regressed(columns: Array, terms: Array, sampling: Sampling) -> tuple[Array, Array]:
+    """The terms' part of the columns, and what they and the fixed effects leave."""
+    net, design = sampling.within(columns), sampling.within(terms)
+    slopes = least_squares(sampling.weighted(design), sampling.weighted(net))
+    return terms @ slopes, net - design @ slopes
+
+
+def _blended(predictions: Array, targets: Array, sampling: Sampling) -> Array:
+    """With the weights that predict best. They may exceed 1, which undoes the trees' shrinkage."""
+    net, blends = Projection(targets[:, :0], sampling), []
+    for models, target in zip(predictions.swapaxes(0, 1), targets.T, strict=True):
+        blends.append(models @ nnls(net(models), net(target))[0])
+    return np.column_stack(blends)
+
+
+def _hinges(predictions: Array, count: int) -> Array:
+    """A linear spline in what the predictions share. It sharpens a step that they blur."""
+    centred = predictions - predictions.mean(axis=0)
+    shared = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    knots = np.quantile(shared, np.arange(1, count) / count)
+    return np.maximum(shared[:, None] - knots, 0)
 
 
 def _chosen_bends(problem: Problem) -> Bends:
     rows = problem.sampling.subset(MAX_ROWS)
-    sample = with_one_instrument(problem, rows)
+    sample = with_one_instrument(problem.sample[rows], problem.linear)
     bends, given = Bends.candidates(sample), Projection(sample.x, problem.sampling[rows])
-    each = problem.sample.z[rows] if problem.sample.z.shape[1] <= MAX_TREE_INSTRUMENTS else sample.z
+    few = problem.sample.z.shape[1] <= MAX_LEARNED_INSTRUMENTS
+    each = problem.sample.z[rows] if few else sample.z
     return bends.only(choose(bends(sample.x), np.column_stack([sample.y, sample.t, each]), given))
+
+
+def _no_own_variation(share: float) -> Check:
+    meaning = (
+        "The instruments are all but a function of the covariates, so only the assumption "
+        "that the outcome is linear in those identifies the effect."
+    )
+    needs = f"at least {MIN_LEFT}"
+    return Check("own variation", share, np.nan, False, "weak instruments", meaning, needs)

@@ -26,7 +26,7 @@ SAVED_GROUPINGS = 10
 
 class Response(Storable, tag="response"):
     """`backbone` makes a new backbone. `z` is its instrument, or None if there is no answer.
-    `answer` is the estimate that goes with it.
+    `answer` is the estimate that goes with it, and `unlearned` the bias that it allows for.
 
     groups: the effects by each column that was asked for.
     """
@@ -34,9 +34,15 @@ class Response(Storable, tag="response"):
     stored = "model curve groups"
 
     def __init__(
-        self, table: Table, backbone: Callable[[], Backbone], z: Array | None, answer: Estimate
+        self,
+        table: Table,
+        backbone: Callable[[], Backbone],
+        z: Array | None,
+        answer: Estimate,
+        unlearned: float,
     ) -> None:
         self._table, self._backbone, self._z, self._answer = table, backbone, z, answer
+        self._unlearned = unlearned
         self.groups: dict[str, pd.DataFrame] = {}
 
     @cached_property
@@ -108,7 +114,7 @@ class Response(Storable, tag="response"):
         """There is none without a supported answer."""
         if self._z is None or self._answer.status != "supported":
             return None
-        return Uncertainty(self._table.problem, self._z, self._answer)
+        return Uncertainty(self._table.problem, self._z, self._answer, self._unlearned)
 
     @cached_property
     def _naive(self) -> OutcomeModel:

@@ -24,9 +24,11 @@ BOTH, ONE = 2.448, 1.96
 
 
 class Uncertainty:
-    """`z` is the user's instruments, or those that were generated for `answer`."""
+    """`z` is the user's instruments, or those that were generated for `answer`. `unlearned` is
+    how far bends in the covariates might still move the scaled effect."""
 
-    def __init__(self, problem: Problem, z: Array, answer: Estimate) -> None:
+    def __init__(self, problem: Problem, z: Array, answer: Estimate, unlearned: float) -> None:
+        self.unlearned = unlearned
         self.rows, self.encoders = problem.sampling.subset(MAX_ROWS), problem.encoders
         self.sample, self.sampling = (
             replace(problem.sample, z=z)[self.rows],
@@ -53,7 +55,8 @@ class Uncertainty:
                 series.append(Series(self.pilot, no_groups, controlled=True))
             bands = [self._bounds(each, lambda sieve: sieve.curve(doses), True) for each in series]
         low, high = np.min([b.low for b in bands], 0), np.max([b.high for b in bands], 0)
-        return y.unscale(low), y.unscale(high)
+        tilt = self.unlearned * (doses - self.sampling.mean(self.sample.t))
+        return y.unscale(low + tilt.clip(max=0)), y.unscale(high + tilt.clip(min=0))
 
     def effects(self, members: Array) -> Array:
         """The effect, low and high for each column of indicators. A group in which the
@@ -67,6 +70,7 @@ class Uncertainty:
             series = Series(self.pilot, used, controlled=False)
             bounds = self._bounds(series, lambda sieve: sieve.effects(used), jointly=False)
             found[strong] = np.column_stack([bounds.centre, bounds.low, bounds.high])
+            found[:, 1:] += np.sort([0, self.unlearned])
         return found * self.encoders.unit
 
     def _bounds(self, series: Series, target: Target, jointly: bool) -> Bounds:

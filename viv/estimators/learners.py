@@ -1,0 +1,95 @@
+"""The models that predict the outcome and the instruments from the covariates."""
+
+from collections.abc import Callable
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from viv.data.sample import Array
+from viv.estimators.adjustment import MAX_ROWS
+from viv.stats.cells import telling_columns
+from viv.stats.least_squares import least_squares
+from viv.stats.sampling import Sampling
+from viv.stats.surfaces import Surface
+
+MAX_SURFACES = 4
+# Small trees add the least noise. Real tables may need hundreds before early stopping ends them.
+LEAVES, MAX_TREES, LEARNING_RATE, PATIENCE = 6, 500, 0.2, 6
+# The rows that are predicted at once, which bounds the memory.
+CHUNK = 20_000
+Model = Callable[[Array], Array]
+
+
+class Learners:
+    """Four models of each target, each good at another shape:
+
+    1. least squares on `terms`, for smooth functions of one covariate and for products;
+    2. that with ridge on surfaces, for any smooth function of two or three;
+    3. boosted trees, for steps along a covariate;
+    4. trees that also see the first two's predictions, for steps along a slope or a curve.
+
+    `terms` holds an intercept. Rows are given by their indexes.
+    """
+
+    def __init__(
+        self, x: Array, terms: Array, targets: Array, sampling: Sampling, seed: int
+    ) -> None:
+        self.x, self.terms, self.targets = x, terms, targets
+        self.weights = np.ones(len(x)) if sampling.weights is None else sampling.weights
+        self.seed = seed
+        self.surfaces: list[Surface] = []
+        self._add_surfaces(np.arange(len(x))[sampling.subset(MAX_ROWS)])
+
+    def predictions(self, train: Array, test: Array) -> Array:
+        """An array of `test` rows by targets by models."""
+        regressions = [self._regression(train, [])]
+        if self.surfaces:
+            regressions.append(self._regression(train, self.surfaces))
+        seen, new = ([model(rows) for model in regressions] for rows in (train, test))
+        x, new_x = self.x[train], self.x[test]
+        plain = self._boosted(train, x, new_x)
+        guided = self._boosted(train, np.hstack([x, *seen]), np.hstack([new_x, *new]))
+        return np.stack([*new, plain, guided], axis=2)
+
+    def _add_surfaces(self, rows: Array) -> None:
+        """One for each set of covariates on which the regression's residuals still depend."""
+        x = self.x[rows]
+        while len(self.surfaces) < MAX_SURFACES:
+            left = self.targets[rows] - self._regression(rows, self.surfaces)(rows)
+            taken = [set(each.columns) for each in self.surfaces]
+            new = [each for each in telling_columns(x, left) if set(each) not in taken]
+            if not new:
+                return
+            self.surfaces.append(Surface.fitting(x, max(new, key=len), left))
+
+    def _regression(self, train: Array, surfaces: list[Surface]) -> Model:
+        def design(rows: Array) -> Array:
+            return np.hstack([self.terms[rows], *(each(self.x[rows]) for each in surfaces)])
+
+        roots = np.sqrt(self.weights[train])[:, None]
+        columns = design(train) * roots
+        penalty = np.eye(columns.shape[1])[self.terms.shape[1] :]
+        slopes = least_squares(
+            np.vstack([columns, penalty]),
+            np.pad(self.targets[train] * roots, [(0, len(penalty)), (0, 0)]),
+        )
+        return lambda rows: np.vstack(
+            [design(chunk) @ slopes for chunk in np.split(rows, range(CHUNK, len(rows), CHUNK))]
+        )
+
+    def _boosted(self, train: Array, features: Array, new: Array) -> Array:
+        from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import
+
+        trees = HistGradientBoostingRegressor(
+            learning_rate=LEARNING_RATE,
+            max_leaf_nodes=LEAVES,
+            max_iter=MAX_TREES,
+            early_stopping=True,
+            n_iter_no_change=PATIENCE,
+            random_state=self.seed,
+        )
+        weights = self.weights[train] if np.ptp(self.weights) else None
+        with threadpool_limits(1, "openmp"):
+            return np.column_stack(
+                [trees.fit(features, each, weights).predict(new) for each in self.targets[train].T]
+            )
