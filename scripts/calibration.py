@@ -124,6 +124,8 @@ def with_instruments(seeds: range, jobs: int) -> tuple[Tables, Targets]:
 
     drawn = run(given.interval, INSTRUMENTED, seeds[:200], jobs).groupby("name", sort=False)
     intervals = drawn.mean(numeric_only=True).join(drawn[["kind", "method"]].agg(_commonest))
+    targeted = run(given.real_interval, cases(), seeds[:2], jobs).groupby("held_out")
+    real_intervals = targeted.mean().assign(draws=targeted.size()).rename(index=GROUPS)
     flexible = means(given.flexible, intervals.query("kind == 'nonlinear'").index, 50) ** 0.5
     generated = [name for name in CURVED if "generated" in name]
     bands = pd.concat(
@@ -152,8 +154,9 @@ def with_instruments(seeds: range, jobs: int) -> tuple[Tables, Targets]:
     singles = ensemble[given.SINGLES].dropna()
     ensemble = ensemble.assign(best=singles.idxmin(axis=1), best_mse=singles.min(axis=1))
     tables = {"intervals": intervals, "flexible": flexible, "bands": bands, "widths": widths}
-    return tables | {"real_bands": real_bands, "times": times, "ensemble": ensemble}, {
-        "92% of intervals covering": intervals["covers"].min() >= 0.92,
+    tables |= {"real_intervals": real_intervals, "real_bands": real_bands}
+    return tables | {"times": times, "ensemble": ensemble}, {
+        "92% of intervals covering": pd.concat([intervals, real_intervals])["covers"].min() >= 0.92,
         "ordinary intervals at most 10% wider": intervals["wider"].max() <= 1.1,
         "90% of bands covering": pd.concat([bands, real_bands])["covers"].min() >= 0.9,
         "92% of group intervals covering": pd.concat([bands, real_bands])["groups"].min() >= 0.92,

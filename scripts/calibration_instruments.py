@@ -17,7 +17,8 @@ from viv.data.curves import CURVED, Curved
 from viv.data.instrumented import EFFECT, INSTRUMENTED
 from viv.data.sample import Array, doses
 from viv.evaluation.metrics import score
-from viv.evaluation.planting import Case, plant, public_table, with_instrument
+from viv.evaluation import planting
+from viv.evaluation.planting import Case, plant, public_table
 from viv.generators import Structural
 from viv.results.groups import grouped
 from viv.results.response import CURVE_POINTS
@@ -57,6 +58,21 @@ def interval(name: str, seed: int) -> Row:
     return row
 
 
+def real_interval(case: Case, seed: int) -> Row:
+    rng = np.random.default_rng([seed, *case.name.encode()])
+    data = planting.with_targeted_instrument(plant(public_table(case.table), case, False, rng), rng)
+    table, roles = Curved(data).table()
+    result = viv.estimate(table, **roles, seed=seed, progress=False)
+    usual = result.estimates.set_index("method").loc["2sls"]
+    return {
+        "held_out": case.held_out,
+        "flexible": result.method == "flexible",
+        "supported": result.verdict == "supported",
+        "covers": result.interval[0] <= planting.EFFECT <= result.interval[1],
+        "usual_covers": abs(usual["effect"] - planting.EFFECT) <= 1.96 * usual["standard_error"],
+    }
+
+
 def flexible(name: str, seed: int) -> Row:
     table, roles = INSTRUMENTED[name].draw(np.random.default_rng(seed))
     ours = viv.estimate(table, **roles, progress=False).effect
@@ -72,7 +88,7 @@ def band(name: str, seed: int) -> Row:
 def real_band(case: Case, seed: int) -> Row:
     """The effect is constant on even seeds. On odd ones it varies with X and bends."""
     rng, bent = np.random.default_rng([seed, *case.name.encode()]), seed % 2 == 1
-    data = with_instrument(plant(public_table(case.table), case, bent, rng), bent, rng)
+    data = planting.with_instrument(plant(public_table(case.table), case, bent, rng), bent, rng)
     kind = {"held_out": case.held_out, "bent": bent, "coin": len(np.unique(data.z)) == 2}
     return kind | _band(Curved(data), seed)
 

@@ -118,6 +118,22 @@ def _multiplicative(rng: Rng) -> Curved:
     )
 
 
+def _circle(rng: Rng) -> Curved:
+    """The instrument is valid only given a jump in the covariates that the outcome shares."""
+
+    def inside(x: Array) -> Array:
+        return 1.0 * (x[:, 1] ** 2 + x[:, 2] ** 2 < 1.4)
+
+    x, u = _covariates(rng, 3000, 4), rng.normal(size=3000)
+    z = inside(x) + rng.normal(size=3000)
+    t = z + u + rng.normal(0, 0.5, 3000)
+
+    def g(t: Array, x: Array) -> Array:
+        return np.sin(t) - t + 2 * inside(x)
+
+    return Curved(Simulation(t, x, z[:, None], u + rng.normal(size=3000), g))
+
+
 def _demands(rng: Rng) -> Curved:
     return Curved(Demands().simulate(rng).standardized(), by=1)
 
@@ -137,6 +153,7 @@ CURVED: dict[str, Callable[[Rng], Curved]] = {
     "binary instrument": _binary_instrument,
     "60 clusters and weights": _survey,
     "log-normal treatment": _multiplicative,
+    "a jump along a circle": _circle,
     "generated instrument, sine": partial(_generated, design="sine effect"),
     "generated instrument, varying effect": partial(_generated, design="effect varies with X"),
     "generated instrument, Demands": lambda rng: replace(_demands(rng), instrumented=False),

@@ -116,6 +116,20 @@ def _bent(rng: Rng, bend: Callable[[Array], Array], covariates: int, weight: flo
     return _table(rng, z, z, x=x, level=bend(x))
 
 
+def _ring(x: Array) -> Array:
+    return 1.0 * (x[:, 0] ** 2 + x[:, 1] ** 2 < 1.4)
+
+
+def _targeted(rng: Rng) -> Drawn:
+    """An offer whose chance jumps along a slope. People in a cluster are alike, and weighted."""
+    cluster = np.arange(3000) % 150
+    x = (rng.normal(size=(150, 4))[cluster] + rng.normal(size=(3000, 4))) / 2**0.5
+    eligible = x[:, 0] + x[:, 1] - x[:, 2] > 0.5
+    z = 1.0 * (rng.random(3000) < 0.25 + 0.5 * eligible)
+    u, weights = _clustered(rng, cluster), rng.uniform(0.5, 2, 3000)
+    return _table(rng, z, 2 * z, u, x, 3 * eligible, cluster=cluster, weights=weights)
+
+
 _BY_KIND: dict[Kind, dict[str, Callable[[Rng], Drawn]]] = {
     "hard": {
         "20 useless judges, clustered by judge": partial(
@@ -150,6 +164,9 @@ _BY_KIND: dict[Kind, dict[str, Callable[[Rng], Drawn]]] = {
             _bent, bend=lambda x: np.sin(3 * x[:, 0]) + x[:, 1] * x[:, 2], covariates=10
         ),
         "steps": partial(_bent, bend=lambda x: 2.0 * (x[:, 0] > 0) * (x[:, 1] > 0.5), covariates=5),
+        "a jump along a circle": partial(_bent, bend=lambda x: 2 * _ring(x), covariates=4),
+        "a product of three": partial(_bent, bend=lambda x: x[:, :3].prod(axis=1), covariates=6),
+        "a targeted offer, clusters and weights": _targeted,
     },
     "ordinary": {
         "one instrument, 200 rows": partial(_normal, rows=200, count=1, strength=1),

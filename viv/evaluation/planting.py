@@ -25,6 +25,8 @@ MIN_ROWS, MAX_ROWS = 100, 6_000
 EFFECT, VARIATION, COVARIATE_WEIGHT = 0.5, 0.15, 0.4
 # The size of a bend in the effect, in the same units.
 BEND = 0.5
+# The outcome's jump where an instrument is targeted, in sds of the confounder.
+JUMP = 2.0
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,18 @@ def with_instrument(data: Simulation, bent: bool, rng: np.random.Generator) -> S
         return data.g(t, x) + bent * BEND * np.tanh(t)
 
     return replace(data, t=data.t + z, z=z[:, None], g=g)
+
+
+def with_targeted_instrument(data: Simulation, rng: np.random.Generator) -> Simulation:
+    """An instrument that is valid only given a rule in up to three of the real covariates: those
+    near a random row, or on one side of a random plane. The outcome jumps there too."""
+    x = data.x[:, rng.permutation(data.x.shape[1])[:3]]
+    near = np.square(x - rng.choice(x)).sum(axis=1)
+    score = near if rng.random() < 0.5 else x @ rng.normal(size=x.shape[1])
+    chosen = score <= np.quantile(score, rng.uniform(0.2, 0.5))
+    offered = 2.0 * (rng.random(len(x)) < 0.25 + 0.5 * chosen)
+    z = offered if rng.random() < 0.5 else chosen + rng.normal(size=len(x))
+    return replace(data, t=data.t + z, z=z[:, None], u=data.u + JUMP * chosen)
 
 
 def _confounder(column: pd.Series, t: Array, x: Array) -> Array:
