@@ -63,13 +63,13 @@ def real_interval(case: Case, seed: int) -> Row:
     data = planting.with_targeted_instrument(plant(public_table(case.table), case, False, rng), rng)
     table, roles = Curved(data).table()
     result = viv.estimate(table, **roles, seed=seed, progress=False)
-    usual = result.estimates.set_index("method").loc["2sls"]
+    usual = result.coefficients.query("equation == '2sls'").iloc[0]
     return {
         "held_out": case.held_out,
         "flexible": result.method == "flexible",
         "supported": result.verdict == "supported",
         "covers": result.interval[0] <= planting.EFFECT <= result.interval[1],
-        "usual_covers": abs(usual["effect"] - planting.EFFECT) <= 1.96 * usual["standard_error"],
+        "usual_covers": abs(usual["estimate"] - planting.EFFECT) <= 1.96 * usual["error"],
     }
 
 

@@ -8,18 +8,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from viv.data.sample import Array, Sample
+from viv.data.sample import Array, Sample, zscore
 from viv.estimators.base import Check, Estimate
 from viv.stats.cells import others_in_cell, telling_columns
+from viv.stats.least_squares import ROUNDING, least_squares, span
 from viv.stats.linear import LinearModel
-from viv.stats.sampling import Sampling
 from viv.stats.selection import Projection, Terms, choose
 
-# Bends that this many rows cannot show bias even a million rows by under a standard error.
+# The rows on which bends are looked for.
 MAX_ROWS = 20_000
-# A shift counts from this many of its own standard errors. In those of 2SLS, the first limit
-# costs an interval a point of coverage, and the second makes the estimate itself misleading.
-SIGNIFICANT, NOTICEABLE, MATERIAL = 3.0, 0.3, 1.0
+# In a shift's own standard errors: from the first, adjusting lowers the expected squared error
+# (Akaike's rule), and the second is beyond chance.
+SUSPECT, SIGNIFICANT = 2**0.5, 3.0
+# In those of 2SLS: the first costs an interval a point of coverage, and the second makes the
+# estimate itself misleading.
+NOTICEABLE, MATERIAL = 0.3, 1.0
+# Two residuals, their sum and their difference. A bend that they share shows best in one of those.
+ALONE_AND_JOINED = np.array([[1, 0, 1, 1], [0, 1, 1, -1]])
+# A term has four tries at those, so its gain must be this many times larger.
+STRICTER = 1.25
 LEARNED = "bends learned"
 SMALL_MOVE = f"a move of under {MATERIAL:g} standard error, or one within chance"
 
@@ -56,11 +63,28 @@ def with_one_instrument(sample: Sample, model: LinearModel) -> Sample:
     return replace(sample, z=(index / (index.std() or 1))[:, None])
 
 
-def shift_by_bends(sample: Sample, model: LinearModel) -> float:
-    """How far they move the model's 2SLS, in its standard errors, or 0 if that may be chance."""
-    rows = model.sampling.subset(MAX_ROWS)
-    shift = _shift(with_one_instrument(sample[rows], model), model.sampling[rows])
-    return abs(shift) / model.two_stage.error if shift else 0.0
+def shift_by_bends(sample: Sample, model: LinearModel, chance: float) -> float:
+    """How far they move the model's 2SLS, in its standard errors. A move of under `chance` of its
+    own errors counts as 0."""
+    sampling, before = model.sampling, model.two_stage
+    z, t, u = before.influence[:, 0], model.t.left[:, 0], before.residual
+    left = np.column_stack([z / z.std(), u])
+    if sampling.weights is not None:
+        left /= np.sqrt(sampling.weights)[:, None]
+    if not (controls := _bent_controls(sample, model, left)):
+        return 0.0
+
+    added = sampling.weighted(sampling.within(np.hstack(controls)))
+    added /= np.linalg.norm(added, axis=0) + 1e-300
+    basis = span(added - model.control_basis @ (model.control_basis.T @ added))
+    net_z, net_t, net_u = (each - basis @ (each @ basis) for each in (z, t, u))
+    if net_z @ net_z < ROUNDING * (z @ z):  # the instrument is a function of the covariates
+        return np.inf
+    influence = net_z / (net_z @ net_t)
+    shift = influence @ net_u
+    scores = influence * (net_u - shift * net_t) - z * u
+    beyond = abs(shift) > chance * np.linalg.norm(sampling.totals(scores))
+    return abs(shift) / before.error if beyond else 0.0
 
 
 def linear_adjustment(shift: float, linear: Estimate, flexible: Estimate | None) -> Check:
@@ -69,7 +93,7 @@ def linear_adjustment(shift: float, linear: Estimate, flexible: Estimate | None)
     passed, meaning = True, "Nonlinear terms of the covariates do not clearly move the estimate."
     if flexible:
         distance = abs(flexible.effect - linear.effect)
-        chance = max(flexible.standard_error**2 - linear.standard_error**2, 0) ** 0.5
+        chance = abs(flexible.standard_error**2 - linear.standard_error**2) ** 0.5
         passed = bool(distance < max(MATERIAL * linear.standard_error, SIGNIFICANT * chance))
         passed &= all(each.passed for each in flexible.checks if each.name == LEARNED)
         meaning = "Nonlinear terms of the covariates move the estimate" + (
@@ -92,25 +116,18 @@ def bends_learned(shift: float) -> Check:
     return Check(LEARNED, shift, np.nan, passed, "misfit", meaning, SMALL_MOVE)
 
 
-def _shift(sample: Sample, sampling: Sampling) -> float:
-    bends, given = Bends.candidates(sample), Projection(sample.x, sampling)
-    linear = LinearModel(sample, sampling)
-    if not linear.kept_z.any():
-        return 0.0
-    terms = np.hstack([bends(sample.x), *_cell_means(sample.x, linear)])
-    if not (chosen := choose(terms, sample.z, given)):
-        return 0.0
-    chosen += choose(terms, np.column_stack([sample.t, sample.y]), given)
-    bent = LinearModel(replace(sample, x=np.hstack([sample.x, terms[:, chosen]])), sampling)
-    if not bent.kept_z.any():  # the instrument is a function of the covariates
-        return np.inf
-    before, after = linear.two_stage, bent.two_stage
-    scores = after.influence[:, 0] * after.residual - before.influence[:, 0] * before.residual
-    shift = after.effect - before.effect
-    return shift if abs(shift) > SIGNIFICANT * np.linalg.norm(sampling.totals(scores)) else 0.0
-
-
-def _cell_means(x: Array, linear: LinearModel) -> list[Array]:
-    """Of the instrument's and the outcome's residuals, for bends that no term can follow."""
-    left = np.column_stack([linear.z.left, linear.two_stage.residual])
-    return [others_in_cell(x[:, each], left, linear.sampling) for each in telling_columns(x, left)]
+def _bent_controls(sample: Sample, model: LinearModel, left: Array) -> list[Array]:
+    """What bends predict of the two residuals in `left`, if any do. They are chosen on a subset,
+    and computed for all rows."""
+    rows = model.sampling.subset(MAX_ROWS)
+    few, sampling = with_one_instrument(sample[rows], model), model.sampling[rows]
+    bends, targets = Bends.candidates(few), zscore(zscore(left[rows]) @ ALONE_AND_JOINED)
+    controls = [
+        others_in_cell(sample.x[:, columns], left, model.sampling)
+        for columns in telling_columns(few.x, targets)
+    ]
+    if chosen := choose(bends(few.x), targets, Projection(few.x, sampling), STRICTER):
+        design = np.hstack([sample.x, bends.only(chosen)(sample.x)])
+        net = Projection(few.x[:, :0], sampling)
+        controls.append(design @ least_squares(net(design[rows]), net(targets[:, :2])))
+    return controls

@@ -13,6 +13,7 @@ from scipy.optimize import nnls
 from viv.data.sample import Array, Sample, zscore
 from viv.estimators.adjustment import (
     MAX_ROWS,
+    SIGNIFICANT,
     Bends,
     bends_learned,
     shift_by_bends,
@@ -68,7 +69,7 @@ class Flexible(EffectEstimator):
         net = Projection(final.x, sampling).unweighted
         self.instruments_ = net(final.z)
         left = Sample(net(final.y), net(final.t), problem.sample.x, net(final.z[:, model.kept_z]))
-        learned = bends_learned(shift_by_bends(left, model))
+        learned = bends_learned(shift_by_bends(left, model, SIGNIFICANT))
 
         tests = InstrumentTests(model)
         figures = (jackknife_figures if jackknife_is_better(tests) else two_stage_figures)(tests)

@@ -84,6 +84,7 @@ class Learners:
             learning_rate=LEARNING_RATE,
             max_leaf_nodes=LEAVES,
             max_iter=MAX_TREES,
+            min_samples_leaf=int(np.clip(len(train) // 40, 3, 20)),
             early_stopping=True,
             n_iter_no_change=PATIENCE,
             random_state=self.seed,

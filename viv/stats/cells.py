@@ -12,9 +12,10 @@ import pandas as pd
 from viv.data.sample import Array
 from viv.stats.sampling import Sampling
 
-# For sets of one, two and three covariates: the bins of each, and how many covariates take part.
+# For sets of one, two and three covariates: the most bins of each, and how many covariates take part.
 BINS = {1: 32, 2: 8, 3: 4}
 MAX_COLUMNS = {1: 200, 2: 24, 3: 12}
+ROWS_PER_CELL = 6
 # The best of some hundred scores seldom reaches this by chance.
 TELLING = 5.0
 
@@ -25,8 +26,8 @@ def telling_columns(x: Array, residuals: Array) -> list[list[int]]:
     order = list(range(x.shape[1]))
     values = np.ascontiguousarray(residuals.T)
     powers, scores = [(each, each**2) for each in values], {}
-    for size, count in BINS.items():
-        bins = {column: _bins(x[:, column], count) for column in order[: MAX_COLUMNS[size]]}
+    for size in BINS:
+        bins = {column: _bins(x[:, column], size) for column in order[: MAX_COLUMNS[size]]}
         for columns in combinations(bins, size):
             scores[columns] = _scores(_cells([bins[each] for each in columns]), powers)
         if size == 1:
@@ -38,15 +39,17 @@ def telling_columns(x: Array, residuals: Array) -> list[list[int]]:
 
 def others_in_cell(x: Array, residuals: Array, sampling: Sampling) -> Array:
     """For each row, the mean residuals of the other units in its cell of these covariates."""
-    cells = _cells([_bins(column, BINS[x.shape[1]]) for column in x.T])
+    cells = _cells([_bins(column, x.shape[1]) for column in x.T])
     table = pd.DataFrame(np.column_stack([np.ones(len(x)), residuals]))
     own = table.groupby([cells, sampling.units]).transform("sum")
     others = (table.groupby(cells).transform("sum") - own).to_numpy()
     return others[:, 1:] / (others[:, :1] + 1)
 
 
-def _bins(values: Array, count: int) -> Array:
-    """Of equal size, as far as ties allow. A value that spans several goes in the middle one."""
+def _bins(values: Array, size: int) -> Array:
+    """For a set of `size` covariates. The bins are equal as far as ties allow, and a value that
+    spans several goes in the middle one."""
+    count = np.clip(round((len(values) / ROWS_PER_CELL) ** (1 / size)), 2, BINS[size])
     edges = np.sort(values)[len(values) * np.arange(1, count) // count]
     return (np.searchsorted(edges, values, "left") + np.searchsorted(edges, values, "right")) // 2
 
