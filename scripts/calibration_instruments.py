@@ -16,8 +16,8 @@ from viv.data import Benchmark
 from viv.data.curves import CURVED, Curved
 from viv.data.instrumented import EFFECT, INSTRUMENTED
 from viv.data.sample import Array, doses
-from viv.evaluation.metrics import score
 from viv.evaluation import planting
+from viv.evaluation.metrics import score
 from viv.evaluation.planting import Case, plant, public_table
 from viv.generators import Structural
 from viv.results.groups import grouped

@@ -11,6 +11,7 @@ from scipy import stats
 import viv
 from viv.data import Sample
 from viv.data.instrumented import EFFECT, INSTRUMENTED
+from viv.estimators.adjustment import shift_by_bends
 from viv.stats.instruments import InstrumentTests
 from viv.stats.least_squares import residualize, with_intercept
 from viv.stats.linear import LinearModel
@@ -103,6 +104,43 @@ def test_bends_in_the_covariates_get_the_flexible_estimate(name):
     assert (result.method, result.verdict) == ("flexible", "supported")
     assert result.effect == pytest.approx(EFFECT, abs=0.1)
     assert rows.loc["2sls", "status"] == "rejected" and rows.loc["2sls", "effect"] > EFFECT + 0.3
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["a jump along a circle", "a product of three", "a targeted offer, clusters and weights"],
+)
+def test_the_interval_allows_for_what_the_models_cannot_learn(name):
+    result = estimate(name, seed=101)
+    (low, high), usual = result.interval, result.estimates.set_index("method").loc["2sls"]
+    assert (result.method, result.verdict) == ("flexible", "supported")
+    assert low < EFFECT < high < usual["effect"]
+    assert result.effect - low > 1.3 * (high - result.effect)
+
+
+def test_a_bend_that_only_the_outcome_shows_clearly_is_found_in_a_large_table():
+    rng = np.random.default_rng(100)
+    x, noise, u, other = rng.normal(size=(4, 400_000))
+    z = 0.008 * x**2 + noise
+    table = pd.DataFrame({"x": x, "z": z, "t": z + u, "y": EFFECT * (z + u) + x**2 + u + other})
+    sample = Sample(*(table[each].to_numpy() for each in ("y", "t", ["x"], ["z"])))
+    model = LinearModel(sample)
+    bias = 0.008 * 2 / model.two_stage.error  # the variance of a normal's square is 2
+    assert shift_by_bends(sample, model).size == pytest.approx(bias, rel=0.3)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_shift_is_that_of_controlling_for_the_bend(weighted):
+    table, _ = INSTRUMENTED["square of a covariate"].draw(np.random.default_rng(100))
+    y, t, x, z = (table[each].to_numpy() for each in ("y", "t", ["x0"], ["z0"]))
+    weights = np.tile([0.5, 1.5], len(y) // 2) if weighted else None
+    linear, bent = (
+        IV2SLS(y, with_intercept(each), t, z, weights=weights).fit() for each in (x, np.c_[x, x**2])
+    )
+    moved = (linear.params.iloc[-1] - bent.params.iloc[-1]) / linear.std_errors.iloc[-1]
+    sample = Sample(y, t, x, z)
+    found = shift_by_bends(sample, LinearModel(sample, Sampling(len(y), weights))).size
+    assert found == pytest.approx(moved, rel=0.05)
 
 
 def test_an_instrument_that_is_a_function_of_the_covariates_is_not_supported():

@@ -20,9 +20,9 @@ MAX_ROWS = 20_000
 # In a shift's own standard errors: from the first, adjusting lowers the expected squared error
 # (Akaike's rule), and the second is beyond chance.
 SUSPECT, SIGNIFICANT = 2**0.5, 3.0
-# In those of 2SLS: the first costs an interval a point of coverage, and the second makes the
+# In those of 2SLS: biases that leave an interval 94% and 92% of coverage, and one that makes the
 # estimate itself misleading.
-NOTICEABLE, MATERIAL = 0.3, 1.0
+NOTICEABLE, COSTLY, MATERIAL = 0.3, 0.5, 1.0
 # Two residuals, their sum and their difference. A bend that they share shows best in one of those.
 ALONE_AND_JOINED = np.array([[1, 0, 1, 1], [0, 1, 1, -1]])
 # A term has four tries at those, so its gain must be this many times larger.
@@ -57,37 +57,53 @@ class Bends:
         return self.terms(np.hstack([x, x @ self.indexes]))
 
 
+@dataclass(frozen=True)
+class Shift:
+    """How far bends move 2SLS, and the standard error of that move, in those of 2SLS."""
+
+    size: float = 0.0
+    error: float = 0.0
+
+    def beyond(self, errors: float) -> float:
+        """The size if it exceeds so many of its errors, or else 0."""
+        return self.size if self.size > errors * self.error else 0.0
+
+    @property
+    def may_matter(self) -> bool:
+        """The larger it is, the less sure it needs to be."""
+        return self.beyond(SIGNIFICANT) >= NOTICEABLE or self.beyond(SUSPECT) >= COSTLY
+
+
 def with_one_instrument(sample: Sample, model: LinearModel) -> Sample:
     """With the instruments combined as the model's first stage combines them."""
     index = sample.z @ model.first_stage.slopes
     return replace(sample, z=(index / (index.std() or 1))[:, None])
 
 
-def shift_by_bends(sample: Sample, model: LinearModel, chance: float) -> float:
-    """How far they move the model's 2SLS, in its standard errors. A move of under `chance` of its
-    own errors counts as 0."""
+def shift_by_bends(sample: Sample, model: LinearModel) -> Shift:
+    """2SLS is z @ Y, for the combined instrument z that is scaled so that z @ T = 1."""
     sampling, before = model.sampling, model.two_stage
     z, t, u = before.influence[:, 0], model.t.left[:, 0], before.residual
     left = np.column_stack([z / z.std(), u])
     if sampling.weights is not None:
         left /= np.sqrt(sampling.weights)[:, None]
     if not (controls := _bent_controls(sample, model, left)):
-        return 0.0
+        return Shift()
 
     added = sampling.weighted(sampling.within(np.hstack(controls)))
     added /= np.linalg.norm(added, axis=0) + 1e-300
     basis = span(added - model.control_basis @ (model.control_basis.T @ added))
     net_z, net_t, net_u = (each - basis @ (each @ basis) for each in (z, t, u))
     if net_z @ net_z < ROUNDING * (z @ z):  # the instrument is a function of the covariates
-        return np.inf
+        return Shift(np.inf)
     influence = net_z / (net_z @ net_t)
     shift = influence @ net_u
     scores = influence * (net_u - shift * net_t) - z * u
-    beyond = abs(shift) > chance * np.linalg.norm(sampling.totals(scores))
-    return abs(shift) / before.error if beyond else 0.0
+    error = float(np.linalg.norm(sampling.totals(scores)))
+    return Shift(float(abs(shift) / before.error), error / before.error)
 
 
-def linear_adjustment(shift: float, linear: Estimate, flexible: Estimate | None) -> Check:
+def linear_adjustment(shift: Shift, linear: Estimate, flexible: Estimate | None) -> Check:
     """It fails if the flexible estimate is a standard error away, and further than its own extra
     noise explains (Hausman 1978), or if that estimate could not learn the bends."""
     passed, meaning = True, "Nonlinear terms of the covariates do not clearly move the estimate."
@@ -101,19 +117,21 @@ def linear_adjustment(shift: float, linear: Estimate, flexible: Estimate | None)
             if passed
             else ", so linear controls are not enough."
         )
-    return Check("linear adjustment", shift, np.nan, passed, "misfit", meaning, SMALL_MOVE)
+    size = shift.beyond(SUSPECT)
+    return Check("linear adjustment", size, np.nan, passed, "misfit", meaning, SMALL_MOVE)
 
 
-def bends_learned(shift: float) -> Check:
+def bends_learned(shift: Shift) -> Check:
     """`shift` is that of the bends in what the flexible estimate's models leave."""
-    passed = bool(shift < MATERIAL)
+    size = shift.beyond(SIGNIFICANT)
+    passed = size < MATERIAL
     meaning = (
         "No bend that the models missed clearly moves the estimate."
         if passed
         else "The instruments and the outcome share a pattern in the covariates that the models "
         "could not learn, and it biases the estimate."
     )
-    return Check(LEARNED, shift, np.nan, passed, "misfit", meaning, SMALL_MOVE)
+    return Check(LEARNED, size, np.nan, passed, "misfit", meaning, SMALL_MOVE)
 
 
 def _bent_controls(sample: Sample, model: LinearModel, left: Array) -> list[Array]:

@@ -13,7 +13,6 @@ from scipy.optimize import nnls
 from viv.data.sample import Array, Sample, zscore
 from viv.estimators.adjustment import (
     MAX_ROWS,
-    SIGNIFICANT,
     Bends,
     bends_learned,
     shift_by_bends,
@@ -64,12 +63,14 @@ class Flexible(EffectEstimator):
         if share < MIN_LEFT:
             return {"effect": np.nan, "interval": EVERYTHING, "checks": [_no_own_variation(share)]}
 
-        moved = model.two_stage.effect - LinearModel(crude, sampling).two_stage.effect
-        self.unlearned_ = REMAINDER * moved
+        effect = model.two_stage.effect
+        last_steps = abs(effect - LinearModel(crude, sampling).two_stage.effect)
+        direction = np.sign(effect - problem.linear.two_stage.effect)
+        self.unlearned_ = float(direction * REMAINDER * last_steps)
         net = Projection(final.x, sampling).unweighted
         self.instruments_ = net(final.z)
         left = Sample(net(final.y), net(final.t), problem.sample.x, net(final.z[:, model.kept_z]))
-        learned = bends_learned(shift_by_bends(left, model, SIGNIFICANT))
+        learned = bends_learned(shift_by_bends(left, model))
 
         tests = InstrumentTests(model)
         figures = (jackknife_figures if jackknife_is_better(tests) else two_stage_figures)(tests)

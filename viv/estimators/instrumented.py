@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from viv.data.sample import Array
-from viv.estimators.adjustment import NOTICEABLE, SUSPECT, linear_adjustment, shift_by_bends
+from viv.estimators.adjustment import linear_adjustment, shift_by_bends
 from viv.estimators.base import Estimate
 from viv.estimators.curve.pilot import instrument_index
 from viv.estimators.flexible import Flexible
@@ -46,8 +46,8 @@ def with_instruments(problem: Problem, seed: int) -> Answer:
         low, high = np.multiply(handful.without.interval, problem.encoders.unit)
         estimates = [_spanning(each, (low, high)) for each in estimates]
     elif sample.x.shape[1] and np.isfinite(estimates[headline].interval).all():
-        shift = shift_by_bends(sample, problem.linear, SUSPECT)
-        flexible = Flexible(seed).fit(problem) if shift >= NOTICEABLE else None
+        shift = shift_by_bends(sample, problem.linear)
+        flexible = Flexible(seed).fit(problem) if shift.may_matter else None
         check = linear_adjustment(
             shift, estimates[headline], flexible.estimate_ if flexible else None
         )

@@ -1,7 +1,5 @@
 """The models that predict the outcome and the instruments from the covariates."""
 
-from collections.abc import Callable
-
 import numpy as np
 from threadpoolctl import threadpool_limits
 
@@ -15,9 +13,10 @@ from viv.stats.surfaces import Surface
 MAX_SURFACES = 4
 # Small trees add the least noise. Real tables may need hundreds before early stopping ends them.
 LEAVES, MAX_TREES, LEARNING_RATE, PATIENCE = 6, 500, 0.2, 6
+# A leaf holds this share of the rows, within these limits.
+LEAF_SHARE, LEAF_ROWS = 0.025, (3, 20)
 # The rows that are predicted at once, which bounds the memory.
 CHUNK = 20_000
-Model = Callable[[Array], Array]
 
 
 class Learners:
@@ -42,40 +41,42 @@ class Learners:
 
     def predictions(self, train: Array, test: Array) -> Array:
         """An array of `test` rows by targets by models."""
-        regressions = [self._regression(train, [])]
-        if self.surfaces:
-            regressions.append(self._regression(train, self.surfaces))
-        seen, new = ([model(rows) for model in regressions] for rows in (train, test))
+        design = self._design(train)
+        widths = sorted({self.terms.shape[1], design.shape[1]})
+        slopes = [self._slopes(design[:, :width], train) for width in widths]
+
+        def regressions(design: Array) -> list[Array]:
+            return [design[:, : len(each)] @ each for each in slopes]
+
+        chunks = np.split(test, range(CHUNK, len(test), CHUNK))
+        new = np.concatenate([regressions(self._design(rows)) for rows in chunks], axis=1)
         x, new_x = self.x[train], self.x[test]
         plain = self._boosted(train, x, new_x)
-        guided = self._boosted(train, np.hstack([x, *seen]), np.hstack([new_x, *new]))
+        guided = self._boosted(
+            train, np.hstack([x, *regressions(design)]), np.hstack([new_x, *new])
+        )
         return np.stack([*new, plain, guided], axis=2)
 
     def _add_surfaces(self, rows: Array) -> None:
         """One for each set of covariates on which the regression's residuals still depend."""
         x = self.x[rows]
         while len(self.surfaces) < MAX_SURFACES:
-            left = self.targets[rows] - self._regression(rows, self.surfaces)(rows)
+            design = self._design(rows)
+            left = self.targets[rows] - design @ self._slopes(design, rows)
             taken = [set(each.columns) for each in self.surfaces]
             new = [each for each in telling_columns(x, left) if set(each) not in taken]
             if not new:
                 return
             self.surfaces.append(Surface.fitting(x, max(new, key=len), left))
 
-    def _regression(self, train: Array, surfaces: list[Surface]) -> Model:
-        def design(rows: Array) -> Array:
-            return np.hstack([self.terms[rows], *(each(self.x[rows]) for each in surfaces)])
+    def _design(self, rows: Array) -> Array:
+        return np.hstack([self.terms[rows], *(each(self.x[rows]) for each in self.surfaces)])
 
-        roots = np.sqrt(self.weights[train])[:, None]
-        columns = design(train) * roots
-        penalty = np.eye(columns.shape[1])[self.terms.shape[1] :]
-        slopes = least_squares(
-            np.vstack([columns, penalty]),
-            np.pad(self.targets[train] * roots, [(0, len(penalty)), (0, 0)]),
-        )
-        return lambda rows: np.vstack(
-            [design(chunk) @ slopes for chunk in np.split(rows, range(CHUNK, len(rows), CHUNK))]
-        )
+    def _slopes(self, design: Array, rows: Array) -> Array:
+        """Weighted least squares, with a ridge penalty of 1 on the surfaces' columns."""
+        roots = np.sqrt(self.weights[rows])[:, None]
+        penalty = 1.0 * (np.arange(design.shape[1]) >= self.terms.shape[1])
+        return least_squares(design * roots, self.targets[rows] * roots, penalty)
 
     def _boosted(self, train: Array, features: Array, new: Array) -> Array:
         from sklearn.ensemble import HistGradientBoostingRegressor  # slow to import
@@ -84,7 +85,7 @@ class Learners:
             learning_rate=LEARNING_RATE,
             max_leaf_nodes=LEAVES,
             max_iter=MAX_TREES,
-            min_samples_leaf=int(np.clip(len(train) // 40, 3, 20)),
+            min_samples_leaf=int(np.clip(LEAF_SHARE * len(train), *LEAF_ROWS)),
             early_stopping=True,
             n_iter_no_change=PATIENCE,
             random_state=self.seed,

@@ -12,7 +12,7 @@ import pandas as pd
 from viv.data.sample import Array
 from viv.stats.sampling import Sampling
 
-# For sets of one, two and three covariates: the most bins of each, and how many covariates take part.
+# For sets of one, two and three covariates: the most bins of each, and how many take part.
 BINS = {1: 32, 2: 8, 3: 4}
 MAX_COLUMNS = {1: 200, 2: 24, 3: 12}
 ROWS_PER_CELL = 6
@@ -34,7 +34,7 @@ def telling_columns(x: Array, residuals: Array) -> list[list[int]]:
             order = sorted(bins, key=lambda column: -max(scores[column,]))
     sets, table = list(scores), np.array(list(scores.values()))
     best = {sets[each.argmax()] for each in table.T if each.max() > TELLING}
-    return [list(each) for each in sorted(best)]
+    return [sorted(each) for each in sorted(best)]
 
 
 def others_in_cell(x: Array, residuals: Array, sampling: Sampling) -> Array:

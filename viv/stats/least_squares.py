@@ -14,9 +14,11 @@ def with_intercept(columns: Array) -> Array:
     return np.column_stack([np.ones(len(columns)), columns])
 
 
-def least_squares(design: Array, targets: Array) -> Array:
-    """Coefficients through the normal equations, for columns of similar scale and any rank."""
-    return np.linalg.pinv(design.T @ design, rcond=1e-12, hermitian=True) @ (design.T @ targets)
+def least_squares(design: Array, targets: Array, ridge: Array | float = 0.0) -> Array:
+    """Coefficients through the normal equations, for columns of similar scale and any rank.
+    `ridge` is the penalty on each one's square."""
+    squares = design.T @ design + ridge * np.eye(design.shape[1], dtype=design.dtype)
+    return np.linalg.pinv(squares, rcond=1e-12, hermitian=True) @ (design.T @ targets)
 
 
 def residualize(targets: Array, controls: Array) -> Array:

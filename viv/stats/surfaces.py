@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from viv.data.sample import Array
 
 CENTRES = 200
+# Directions of the centres' kernel matrix below this size would be lost to rounding.
+SMALLEST = 1e-5
 # The choices for a kernel exp(-rate * squared distance) on standardised covariates.
 RATES, PENALTIES = (0.1, 0.4, 1.6, 6.4), np.logspace(-4, 2, 13)
 
@@ -28,19 +29,26 @@ class Surface:
         centres, found = np.unique(points, axis=0), []
         for rate in RATES:
             sizes, directions = np.linalg.eigh(_kernel(centres, centres, rate))
-            mixing = directions[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])
-            errors = _ridge_errors(_kernel(x[:, columns], centres, rate) @ mixing, targets)
+            mixing = directions[:, sizes > SMALLEST] / np.sqrt(sizes[sizes > SMALLEST])
+            errors = _ridge_errors(cls(columns, centres, rate, mixing)(x).astype(float), targets)
             scaled = mixing / np.sqrt(PENALTIES[errors.argmin()])
             found.append((errors.min(), cls(columns, centres, rate, scaled)))
         return min(found, key=lambda pair: pair[0])[1]
 
     def __call__(self, x: Array) -> Array:
-        return _kernel(x[:, self.columns], self.centres, self.rate) @ self.mixing
+        """In single precision, which is several times faster and enough for features."""
+        points, centres, mixing = (
+            each.astype(np.float32) for each in (x[:, self.columns], self.centres, self.mixing)
+        )
+        return _kernel(points, centres, self.rate) @ mixing
 
 
 def _kernel(points: Array, centres: Array, rate: float) -> Array:
     """Far tails are cut off, since arithmetic on denormal numbers is slow."""
-    return np.exp(-np.minimum(rate * cdist(points, centres, "sqeuclidean"), 40))
+    exponent = points @ (2 * rate * centres.T)
+    exponent -= rate * np.square(points).sum(axis=1, keepdims=True)
+    exponent -= rate * np.square(centres).sum(axis=1)
+    return np.exp(exponent.clip(-40, 0, out=exponent), out=exponent)
 
 
 def _ridge_errors(features: Array, targets: Array) -> Array:
