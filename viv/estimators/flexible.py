@@ -26,7 +26,7 @@ from viv.stats.instruments import InstrumentTests
 from viv.stats.least_squares import least_squares, with_intercept
 from viv.stats.linear import EVERYTHING, Interval, LinearModel
 from viv.stats.sampling import Sampling
-from viv.stats.selection import Projection, choose
+from viv.stats.selection import UNITS_PER_TERM, Projection, choose
 from viv.tables.problem import Problem
 
 FOLDS = 5
@@ -34,6 +34,8 @@ FOLDS = 5
 MAX_TRAINING_ROWS, MAX_LEARNED_INSTRUMENTS = 50_000, 5
 # The knots of the last correction, and the units that each one needs.
 KNOTS, UNITS_PER_KNOT = 12, 30
+# Below this many units, selection misses even a clear square, whose few large values carry it.
+FEW_UNITS = 500
 # The bias that is left is taken to be at most this many times what the last steps removed.
 REMAINDER = 2.5
 # An instrument of which the covariates leave less than this share is a function of them.
@@ -156,7 +158,12 @@ def _chosen_bends(problem: Problem) -> Bends:
     bends, given = Bends.candidates(sample), Projection(sample.x, problem.sampling[rows])
     few = problem.sample.z.shape[1] <= MAX_LEARNED_INSTRUMENTS
     each = problem.sample.z[rows] if few else sample.z
-    return bends.only(choose(bends(sample.x), np.column_stack([sample.y, sample.t, each]), given))
+    chosen = choose(bends(sample.x), np.column_stack([sample.y, sample.t, each]), given)
+    if (units := problem.sampling.unit_count) < FEW_UNITS:
+        squares = [((column, 2),) for column in range(sample.x.shape[1])]
+        places = [place for place, term in enumerate(bends.terms.terms) if term in squares]
+        chosen = sorted({*chosen, *places[: units // UNITS_PER_TERM]})
+    return bends.only(chosen)
 
 
 def _no_own_variation(share: float) -> Check:
