@@ -12,6 +12,7 @@ import viv
 from viv.data import Sample
 from viv.data.instrumented import EFFECT, INSTRUMENTED
 from viv.estimators.adjustment import shift_by_bends
+from viv.estimators.learners import BINS, binned
 from viv.stats.instruments import InstrumentTests
 from viv.stats.least_squares import residualize, with_intercept
 from viv.stats.linear import LinearModel
@@ -141,6 +142,15 @@ def test_the_shift_is_that_of_controlling_for_the_bend(weighted):
     sample = Sample(y, t, x, z)
     found = shift_by_bends(sample, LinearModel(sample, Sampling(len(y), weights))).size
     assert found == pytest.approx(moved, rel=0.05)
+
+
+@given(st.integers(0, 1000), st.sampled_from([1, 2, 30, BINS, 1000]))
+def test_bins_keep_the_order_and_as_many_values_as_the_trees_can_use(seed, distinct):
+    levels = np.random.default_rng(seed).lognormal(size=distinct)
+    column = np.sort(np.r_[levels, np.full(2000, levels[0])])[:, None]
+    bins = binned(column, by=column)[:, 0]
+    assert (np.diff(bins) >= 0).all()
+    assert len(np.unique(bins)) == min(distinct, BINS)
 
 
 def test_an_instrument_that_is_a_function_of_the_covariates_is_not_supported():

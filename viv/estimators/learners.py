@@ -15,6 +15,8 @@ MAX_SURFACES = 4
 LEAVES, MAX_TREES, LEARNING_RATE, PATIENCE = 6, 500, 0.2, 6
 # A leaf holds this share of the rows, within these limits.
 LEAF_SHARE, LEAF_ROWS = 0.025, (3, 20)
+# The most values of a feature that the trees tell apart.
+BINS = 255
 # The rows that are predicted at once, which bounds the memory.
 CHUNK = 20_000
 
@@ -91,7 +93,19 @@ class Learners:
             random_state=self.seed,
         )
         weights = self.weights[train] if np.ptp(self.weights) else None
+        if weights is not None:
+            features, new = binned(features, by=features), binned(new, by=features)
         with threadpool_limits(1, "openmp"):
             return np.column_stack(
                 [trees.fit(features, each, weights).predict(new) for each in self.targets[train].T]
             )
+
+
+def binned(values: Array, by: Array) -> Array:
+    """Each value's bin, among the quantiles of the distinct values in that column of `by`.
+
+    The trees would bin the values themselves, but with weights they sort all rows for each edge.
+    """
+    shares = np.arange(1, BINS) / BINS
+    edges = [np.quantile(np.unique(column), shares) for column in by.T]
+    return np.column_stack(list(map(np.searchsorted, edges, values.T)))
