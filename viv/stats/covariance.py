@@ -103,7 +103,7 @@ class Clustered(Covariance):
 
 
 def _scores(influence: Array, residuals: Array) -> Array:
-    return (residuals[:, :, None] * influence[:, None, :]).reshape(len(influence), -1)
+    return np.hstack([influence * each[:, None] for each in residuals.T])
 
 
 def squares(columns: Array) -> Array:

@@ -66,7 +66,7 @@ class LinearModel:
         self.sampling = sampling = sampling or Sampling(len(sample))
         self.intercepts = 0 if sampling.groups else 1
         ones = np.ones((len(sample), self.intercepts))
-        columns = np.column_stack([ones, sample.x, sample.z, sample.t, sample.y])
+        columns = _by_column([ones, sample.x, sample.z, sample.t[:, None], sample.y[:, None]])
         self.lengths = np.sqrt(squares(sampling.weighted(columns)))
         columns = sampling.weighted(sampling.within(columns))
         self.factor = triangular(columns)
@@ -144,6 +144,12 @@ class LinearModel:
 
 def hull(*intervals: Interval) -> Interval:
     return float(np.min(intervals)), float(np.max(intervals))
+
+
+def _by_column(blocks: list[Array]) -> Array:
+    """Side by side, with each column together in memory, where it is quickest to work on."""
+    shape = len(blocks[0]), sum(each.shape[1] for each in blocks)
+    return np.concatenate(blocks, axis=1, out=np.empty(shape, order="F"))
 
 
 def _influence(columns: Array, factor: Array | None = None) -> Array:

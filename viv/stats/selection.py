@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from viv.data.sample import Array
+from viv.stats.covariance import squares
 from viv.stats.least_squares import span
 from viv.stats.sampling import Sampling
 from viv.storage import Storable
@@ -98,7 +99,7 @@ def choose(candidates: Array, targets: Array, given: Projection, noise: float = 
     """
     if not candidates.shape[1]:
         return []
-    floors = 1e-9 * np.square(candidates).sum(axis=0)
+    floors = 1e-9 * squares(candidates)
     left = given(candidates)
     chosen = [_forward(left, floors, target, given.sampling, noise) for target in given(targets).T]
     return sorted(set().union(*chosen))
@@ -107,7 +108,7 @@ def choose(candidates: Array, targets: Array, given: Projection, noise: float = 
 def _forward(
     candidates: Array, floors: Array, target: Array, sampling: Sampling, noise: float
 ) -> list[int]:
-    threshold, norms = 2 * np.log(candidates.shape[1]) + 2, np.square(candidates).sum(axis=0)
+    threshold, norms = 2 * np.log(candidates.shape[1]) + 2, squares(candidates)
     chosen: list[int] = []
     basis = candidates[:, :0]
     for _ in range(min(MAX_CHOSEN, sampling.unit_count // UNITS_PER_TERM)):

@@ -72,7 +72,7 @@ def prepare(source: Source, roles: Roles, reading: Reading, errors: Errors = "ro
     columns = sample.x.shape[1] + sample.z.shape[1] + 2
     rows.require(2 * columns + absorbed_parameters(sampling.groups))
     problem = pose(sample, sampling, encoders, roles.covariates, kept.index.to_numpy())
-    absorbed = {name: labels(pd.Series(kept[name].unique())).tolist() for name in absorb}
+    absorbed = {name: _level_names(kept[name]) for name in absorb}
     unused = {
         name: sorted({*read[name].cat.categories} - {*kept[name].unique()})
         for name in expanded
@@ -177,6 +177,12 @@ def _weights(column: pd.Series) -> Array:
 
 def _is_number(column: pd.Series) -> bool:
     return column.dtype == float
+
+
+def _level_names(column: pd.Series) -> list[str]:
+    """In the order of `_codes`."""
+    found = pd.Series(column.unique())
+    return (labels(found) if _is_number(column) else found).astype("str").tolist()
 
 
 def _codes(column: pd.Series) -> Array:

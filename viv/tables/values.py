@@ -5,7 +5,7 @@ from numbers import Number
 from typing import Any
 
 import pandas as pd
-from pandas.api.types import is_complex_dtype, is_numeric_dtype
+from pandas.api.types import is_complex_dtype, is_integer_dtype, is_numeric_dtype
 
 from viv.errors import InputError
 from viv.tables.numerals import Decimal, Numerals, sampled
@@ -70,8 +70,9 @@ def interpret(
 def labels(column: pd.Series, missing: Collection[str] = ()) -> pd.Series:
     """Category labels as tidy text, so that 2, 2.0 and ' 2' are one level."""
     codes, levels = pd.factorize(column)
-    text = _text(pd.Series(levels), ()).str.normalize("NFC")
-    text = text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    text = _text(pd.Series(levels), ())
+    if not is_integer_dtype(column):
+        text = text.str.normalize("NFC").str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
     tidy = pd.Categorical(text.mask(text.isin(missing))).take(codes, allow_fill=True)
     return pd.Series(tidy, index=column.index)
 
