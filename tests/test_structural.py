@@ -48,6 +48,17 @@ def test_the_simplest_likelihood_is_a_bivariate_normal():
     assert likelihood.at(0 * point, 0.5).loglik == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("log_width", [0, -3, -60])
+def test_a_component_adds_nothing_far_from_it_however_narrow(log_width):
+    likelihood, point = small_likelihood(np.random.default_rng(0), 2)
+    point = np.r_[0 * point[:-1], log_width]
+    w = likelihood.residual
+    mixture = (stats.norm.pdf(w) + stats.norm(scale=np.exp(log_width)).pdf(w)) / 2
+    rows = np.log(mixture) + stats.norm.logpdf(likelihood.y) + np.log(2 * np.pi)
+    prior = likelihood.ridge[-1] * log_width**2 / 2
+    assert likelihood.objective(point, 0.0)[0] == pytest.approx(prior - rows.sum())
+
+
 @pytest.mark.parametrize(
     "name",
     [

@@ -20,6 +20,8 @@ REGRESSION_RIDGE, SHAPE_RIDGE = 1.0, 0.2
 JITTER = 1e-3
 START_ROWS = 3000
 SEARCH = {"gtol": 0.05, "ftol": 0.0, "maxfun": 60, "maxcor": 20}
+# The floor on a component's log density, against the largest one's. Underflow is slow.
+NEGLIGIBLE = -50
 
 
 @dataclass(frozen=True)
@@ -174,8 +176,9 @@ def _mixture(w: Array, width: Array, distance: Array, shape: Array) -> tuple[Arr
     stretch, precision = np.exp(distance), np.exp(-width) * np.exp(-log_widths)
     scaled = (w - offsets * stretch) * precision
     square = scaled * scaled
-    nearest = square.min(axis=0)
-    density = np.exp((0.5 * (nearest - square)).clip(-50)) * precision * weights
+    log_terms = np.log(weights) - log_widths - 0.5 * square
+    largest = log_terms.max(axis=0)
+    density = np.exp((log_terms - largest).clip(NEGLIGIBLE))
     total = density.sum(axis=0)
     membership = density / total
     pull, d_log_widths = membership * scaled * precision, membership * (square - 1)
@@ -185,7 +188,7 @@ def _mixture(w: Array, width: Array, distance: Array, shape: Array) -> tuple[Arr
         [pull * stretch + recentre, membership - weights + offsets * recentre, d_log_widths]
     )
     return (
-        np.log(total) - 0.5 * nearest,
+        np.log(total) + largest - width,
         d_w,
         d_log_widths.sum(axis=0),
         (offsets[:, 0] @ pull) * stretch,
