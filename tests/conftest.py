@@ -57,6 +57,12 @@ def sales():
     )
 
 
+@pytest.fixture
+def single_fit(monkeypatch):
+    """Spares a test that is not about the verdict the five further fits that vet an answer."""
+    monkeypatch.setattr("viv.generators.adapter.vetted", lambda model, _: model.estimate_)
+
+
 @pytest.fixture(scope="session")
 def empty_database(tmp_path_factory):
     """A copy is far quicker than MLflow's migrations, which commands in other processes run."""

@@ -68,6 +68,7 @@ def test_the_band_holds_the_curve_that_is_drawn_and_is_saved(tmp_path):
         result.effects("y")
 
 
+@pytest.mark.usefixtures("single_fit")
 def test_a_generated_instrument_widens_the_band():
     design, result = analysed("generated instrument, varying effect")
     table, roles = design.table()

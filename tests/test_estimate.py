@@ -137,6 +137,7 @@ def test_the_papers_generators_are_unverified(sales, generator):
     )
 
 
+@pytest.mark.usefixtures("single_fit")
 def test_missing_rows_are_counted_and_the_instrument_stays_aligned(sales):
     gaps = sales.assign(income=sales["income"].mask(sales.index % 100 == 7), cost=np.nan).set_axis(
         ["same"] * 1500
@@ -225,6 +226,7 @@ def test_names_stay_text_in_every_output(sales, tmp_path):
 
 
 @pytest.mark.parametrize("generator", ["auto", "uas", "lewbel"])
+@pytest.mark.usefixtures("single_fit")
 def test_the_naive_effect_is_ols_whatever_the_method(sales, generator):
     result = estimate(sales, generator=generator, seed=3)
     design = pd.get_dummies(sales[["price", *COVARIATES]], drop_first=True).assign(one=1)

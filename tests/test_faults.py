@@ -34,10 +34,10 @@ def before_the_second_cell(monkeypatch, action):
     monkeypatch.setattr(execute, "_fill", spoiled)
 
 
-def test_a_server_that_is_down_or_dies(cli, tmp_path, monkeypatch):
+def test_a_server_that_is_down_or_dies(cli, tmp_path, monkeypatch, empty_database):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    database = f"sqlite:///{tmp_path}/server.db"
+    database = f"sqlite:///{shutil.copy(empty_database, tmp_path / 'server.db')}"
     for name, value in (ui.LEAN | {"no_proxy": "127.0.0.1"}).items():
         monkeypatch.setenv(name, value)
     command = [sys.executable, "-m", "mlflow", "server", "--workers", "1", "--port", str(port)]

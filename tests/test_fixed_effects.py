@@ -265,6 +265,7 @@ def test_the_curve_allows_for_the_fixed_effects(backbone, tmp_path):
     )
 
 
+@pytest.mark.usefixtures("single_fit")
 def test_an_answer_without_an_instrument_allows_for_the_fixed_effects(sales):
     shop = np.arange(1500) % 30
     table = sales.assign(shop=shop, price=sales["price"] + shop, sales=sales["sales"] + 40 * shop)

@@ -33,6 +33,7 @@ def test_matches_rendo_on_its_simulated_table(outside, columns, tolerance):
     assert found == pytest.approx(-1.008, abs=tolerance)
 
 
+@pytest.mark.usefixtures("single_fit")
 def test_works_with_nonlinear_covariates_and_a_flexible_backbone():
     data = DESIGNS["nonlinear covariates"].simulate(np.random.default_rng(100))
     generator = Lewbel(seed=100).fit(data.y, data.t, x=data.x)

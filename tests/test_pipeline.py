@@ -152,6 +152,7 @@ def test_the_tracking_uri_replaces_the_local_store(cli, runs, tmp_path, monkeypa
     assert len(runs()) == 1 and not (tmp_path / "outputs" / "mlflow.db").exists()
 
 
+@pytest.mark.usefixtures("single_fit")
 def test_a_table_from_the_command_line(cli, runs, sales, tmp_path):
     table = sales.rename(columns={"sales": "=1+1", "price": "prix unité", "age": "<script>"})
     table.loc[3, "income"] = np.nan
