@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 ENV := .venv/.installed
 
@@ -37,12 +37,12 @@ bench: $(ENV) .peer/.installed
 calibration: $(ENV) .peer/.installed
 	$(BIN)/python scripts/calibration.py $(ARGS)
 
-$(ENV): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+$(ENV): pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev,search,slurm,studies]'
 	touch $@
 
-.peer/.installed: Makefile
-	$(PYTHON) -m venv .peer
+.peer/.installed: Makefile .python-version
+	$(PYTHON) -m venv --clear .peer
 	.peer/bin/python -m pip install --quiet torch==2.13.0 mliv==0.0.2 pandas scikit-learn doubleml==0.11.4 pynpiv==0.1.0 statspai==1.40.2
 	touch $@

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,11 +22,10 @@ from viv.tables.reading import Reading
 from viv.tables.roles import Roles
 
 Measured = dict[str, Any]
-Found = TypeVar("Found")
 RUN = str(Path(__file__).parents[1] / "run.py")
 
 
-def forked(work: Callable[..., Found], *arguments: Any) -> Found:
+def forked[Found](work: Callable[..., Found], *arguments: Any) -> Found:
     """Imports are done by now: they count towards memory but not towards time."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         return pool.submit(work, *arguments).result()

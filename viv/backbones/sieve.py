@@ -51,7 +51,7 @@ class Stages:
         self.spectrum, self.basis = _eigen(self.gram)
         self.rotated = self.basis.T @ self.cross
 
-    def first_stage_errors(self, held: "Stages") -> Array:
+    def first_stage_errors(self, held: Stages) -> Array:
         """The error of predicting s from phi on other rows, for each penalty."""
         shrink = 1 / (self.spectrum + PENALTIES[:, None])
         square = (self.basis.T @ held.gram @ self.basis) * (self.rotated @ self.rotated.T)

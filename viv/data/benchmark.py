@@ -32,7 +32,7 @@ class Simulation:
     def y(self) -> Array:
         return self.g(self.t, self.x) + self.u
 
-    def standardized(self) -> "Simulation":
+    def standardized(self) -> Simulation:
         """The paper's scaling: T and g are z-scored, and U is added afterwards."""
         value = self.g(self.t, self.x)
         t_mean, t_sd, g_mean, g_sd = self.t.mean(), self.t.std(), value.mean(), value.std()
@@ -42,7 +42,7 @@ class Simulation:
 
         return Simulation(zscore(self.t), self.x, self.z, self.u, g, rescaled=True)
 
-    def split(self, rows: slice = slice(None)) -> "Split":
+    def split(self, rows: slice = slice(None)) -> Split:
         """Separate what a method may see from the truth, for some of the rows.
 
         Row i is scored at the i-th of n evenly spaced treatments between the 2.5th and 97.5th

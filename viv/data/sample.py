@@ -31,7 +31,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: Array | slice) -> "Sample":
+    def __getitem__(self, rows: Array | slice) -> Sample:
         return Sample(self.y[rows], self.t[rows], self.x[rows], self.z[rows])
 
     @property

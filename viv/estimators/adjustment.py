@@ -39,7 +39,7 @@ class Bends:
     indexes: Array
 
     @classmethod
-    def candidates(cls, sample: Sample) -> "Bends":
+    def candidates(cls, sample: Sample) -> Bends:
         """`sample.z` is one column. Of many covariates, those in the indexes come first."""
         targets = np.column_stack([sample.z, sample.y, sample.t])
         x = sample.x - sample.x.mean(axis=0)
@@ -50,7 +50,7 @@ class Bends:
         relevance = np.r_[relevance, np.full(indexes.shape[1], np.inf)]
         return cls(Terms.of(np.hstack([sample.x, sample.x @ indexes]), relevance), indexes)
 
-    def only(self, chosen: list[int]) -> "Bends":
+    def only(self, chosen: list[int]) -> Bends:
         return replace(self, terms=self.terms.only(chosen))
 
     def __call__(self, x: Array) -> Array:

@@ -108,4 +108,4 @@ def binned(values: Array, by: Array) -> Array:
     """
     shares = np.arange(1, BINS) / BINS
     edges = [np.quantile(np.unique(column), shares) for column in by.T]
-    return np.column_stack(list(map(np.searchsorted, edges, values.T)))
+    return np.column_stack(list(map(np.searchsorted, edges, values.T, strict=True)))

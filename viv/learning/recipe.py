@@ -28,7 +28,7 @@ PROGRESS = ("step", "best", "average", "kept", "curves", "losses")
 class Recipe(pl.Callback):
     """For the network `name` of `method`, trained for `steps` optimiser steps."""
 
-    def __init__(self, learner: "Learner", method: Neural, name: str, steps: int) -> None:
+    def __init__(self, learner: Learner, method: Neural, name: str, steps: int) -> None:
         self.learner, self.method, self.name, self.steps = learner, method, name, steps
         horizon = method.averaging * steps / AVERAGE_EVERY
         self.blend = get_ema_multi_avg_fn(1 - 1 / horizon) if horizon > 1 else None

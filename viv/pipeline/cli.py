@@ -1,5 +1,6 @@
 """The command line. It imports little, so that `--help` is quick."""
 
+import argparse
 import re
 import signal
 import sys
@@ -42,6 +43,8 @@ def main(arguments: list[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     sys.path.append(str(PACKAGE / "pipeline" / "plugins"))
     register_resolver()
+    # argparse checks that a flag's help is text, and Hydra 1.3 gives one of its flags an object.
+    argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
     hydra.main(config_path=str(CONF), config_name="config", version_base="1.3")(task)()
 
 

@@ -66,7 +66,7 @@ def source_files(target: str) -> set[Path]:
 def _file(module: str) -> Path | None:
     try:
         spec = find_spec(module)
-    except (ImportError, ValueError):  # not a module, or an optional one that is absent
+    except ImportError, ValueError:  # not a module, or an optional one that is absent
         return None
     return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
 

@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 SET_ASIDE = "viv before its folder moved"
 
 
-def set_aside(store: "Store", experiment: Experiment) -> None:
+def set_aside(store: Store, experiment: Experiment) -> None:
     identifier = experiment.experiment_id
     store.client.rename_experiment(identifier, f"{SET_ASIDE} ({identifier})")
 
 
-def bring_over(store: "Store") -> None:
+def bring_over(store: Store) -> None:
     for experiment in store.client.search_experiments(filter_string=f"name LIKE '{SET_ASIDE} %'"):
         runs = store.runs(experiment=experiment.experiment_id)
         print(f"output_dir has moved: updating its {len(runs)} runs.", file=sys.stderr, flush=True)
@@ -33,7 +33,7 @@ def bring_over(store: "Store") -> None:
         store.client.delete_experiment(experiment.experiment_id)
 
 
-def _copy(store: "Store", run: Run, begun: Run | None) -> None:
+def _copy(store: Store, run: Run, begun: Run | None) -> None:
     client, info = store.client, run.info
     tags = run.data.tags | {"copy_of": info.run_id}
     copy = (begun or client.create_run(store.experiment, info.start_time, tags)).info.run_id

@@ -195,8 +195,8 @@ def _section(dataset: str, preset: str, topic: str, runs: pd.DataFrame) -> Secti
         for changes, value in zip(runs["changes"], values, strict=True)
     ]
     runs = runs.assign(
-        row=list(map(_row, runs["generator"], own)),
-        column=list(map(_column, runs["backbone"], own)),
+        row=list(map(_row, runs["generator"], own, strict=True)),
+        column=list(map(_column, runs["backbone"], own, strict=True)),
         data=[_listed(changes, only="dataset") for changes in own],
         series=[_listed(changes, without=topic) for changes in own],
     )

@@ -68,7 +68,7 @@ class Table:
     def title(self) -> str:
         return TITLES[self.metric]
 
-    def as_run(self) -> "Table":
+    def as_run(self) -> Table:
         """Without the rows and columns in which nothing was run, or an Average of one column."""
         rows = {name: row for name, row in self.rows.items() if any(e.note != NOT_RUN for e in row)}
         kept = [

@@ -21,7 +21,7 @@ VERDICTS = {
 NAMES_LISTED = 4
 
 
-def headline(result: "Result") -> str:
+def headline(result: Result) -> str:
     treatment, outcome = result.roles.treatment, result.roles.outcome
     if result.verdict == "unverified":
         return f"This analysis does not show how {treatment} affects {outcome}."
@@ -35,7 +35,7 @@ def headline(result: "Result") -> str:
     return f"Raising {treatment} by 1 {direction} {outcome} by about {size}."
 
 
-def paragraphs(result: "Result") -> list[str]:
+def paragraphs(result: Result) -> list[str]:
     """The figure's standing, the assumption, the verdict's reason, and the plain association."""
     roles = result.roles
     if not roles.instruments:
@@ -67,7 +67,7 @@ def _instruments(roles: Roles) -> str:
     )
 
 
-def _standing(result: "Result") -> str:
+def _standing(result: Result) -> str:
     between = span(*result.interval, least=2)
     if result.verdict == "supported":
         return f"With 95% confidence, the change in {result.roles.outcome} is from {between}."
@@ -83,7 +83,7 @@ def _standing(result: "Result") -> str:
     )
 
 
-def _association(result: "Result") -> str:
+def _association(result: Result) -> str:
     roles = result.roles
     others = [*roles.covariates, *(name for name in roles.absorb if name not in roles.covariates)]
     alike = f" and the same {_listed(others)}" if others else ""

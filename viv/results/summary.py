@@ -35,7 +35,7 @@ class Summary(str):
         return self.html
 
 
-def summarize(result: "Result") -> Summary:
+def summarize(result: Result) -> Summary:
     parts = _parts(result)
     sections = {
         "estimates": [line for each in parts["estimates"] for line in _estimate_lines(each)],
@@ -53,7 +53,7 @@ def summarize(result: "Result") -> Summary:
     return summary
 
 
-def page(result: "Result") -> str:
+def page(result: Result) -> str:
     from viv.results import plots  # matplotlib is slow to import, and a summary needs none
 
     robustness, answer = result.robustness, result.verdict == "supported"
@@ -67,7 +67,7 @@ def page(result: "Result") -> str:
     )
 
 
-def _parts(result: "Result") -> dict[str, Any]:
+def _parts(result: Result) -> dict[str, Any]:
     """What the text and the page share. Without an answer, every method's checks are reasons."""
     checks = result.checks
     own = (checks["method"] == result.method) | (result.method == "none")
@@ -83,7 +83,7 @@ def _parts(result: "Result") -> dict[str, Any]:
     }
 
 
-def _figures(result: "Result") -> dict[str, str]:
+def _figures(result: Result) -> dict[str, str]:
     """Only a supported number is called an effect."""
     figures = {"Verdict": f"{result.verdict.upper()}: {conclusion.VERDICTS[result.verdict]}"}
     if np.isfinite(result.effect):
@@ -98,7 +98,7 @@ def _figures(result: "Result") -> dict[str, str]:
     return figures | {"Association": f"{number(result.naive_effect)}, by least squares (OLS)"}
 
 
-def _details(result: "Result") -> dict[str, str]:
+def _details(result: Result) -> dict[str, str]:
     roles = result.roles
     dropped = [f"{count:,} dropped for {why}" for why, count in result.dropped_rows.items()]
     lists = {

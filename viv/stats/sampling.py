@@ -29,7 +29,7 @@ class Sampling:
     groups: tuple[Array, ...] = ()
     errors: Errors = "robust"
 
-    def __getitem__(self, rows: Array | slice) -> "Sampling":
+    def __getitem__(self, rows: Array | slice) -> Sampling:
         def recoded(groupings: tuple[Array, ...]) -> tuple[Array, ...]:
             return tuple(pd.factorize(each[rows])[0] for each in groupings)
 

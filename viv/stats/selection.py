@@ -29,7 +29,7 @@ class Terms(Storable, tag="terms"):
     bounds: Array
 
     @classmethod
-    def of(cls, x: Array, relevance: Array | None = None) -> "Terms":
+    def of(cls, x: Array, relevance: Array | None = None) -> Terms:
         """Squares, cubes, waves and products. Of many columns, the most relevant ones get them."""
         order = (
             np.arange(x.shape[1]) if relevance is None else np.argsort(-relevance, kind="stable")
@@ -44,11 +44,11 @@ class Terms(Storable, tag="terms"):
             terms += [(factor, (c, 1)) for factor in alone for c in levels if c != factor[0]]
         return cls(terms, np.quantile(x, [0.002, 0.998], axis=0) if x.size else np.zeros((2, 0)))
 
-    def with_lines(self, columns: int) -> "Terms":
+    def with_lines(self, columns: int) -> Terms:
         """With the columns themselves, in front."""
         return Terms([((column, 1),) for column in range(columns)] + self.terms, self.bounds)
 
-    def only(self, chosen: list[int]) -> "Terms":
+    def only(self, chosen: list[int]) -> Terms:
         return Terms([self.terms[index] for index in chosen], self.bounds)
 
     def __call__(self, x: Array) -> Array:

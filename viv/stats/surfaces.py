@@ -23,7 +23,7 @@ class Surface:
     mixing: Array
 
     @classmethod
-    def fitting(cls, x: Array, columns: list[int], targets: Array) -> "Surface":
+    def fitting(cls, x: Array, columns: list[int], targets: Array) -> Surface:
         """The rate and the penalty are those of the least generalised cross-validation error."""
         points = x[np.random.default_rng(0).permutation(len(x))[:CENTRES]][:, columns]
         centres, found = np.unique(points, axis=0), []

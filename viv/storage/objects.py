@@ -16,7 +16,7 @@ from viv.storage.archive import PathLike, Record
 from viv.storage.migrations import migrate
 
 # Every definition of each tag, oldest first. Running a notebook's cell again adds one.
-_DEFINITIONS: defaultdict[str, list[type["Storable"]]] = defaultdict(list)
+_DEFINITIONS: defaultdict[str, list[type[Storable]]] = defaultdict(list)
 
 
 class Storable:

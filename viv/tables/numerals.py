@@ -33,7 +33,7 @@ class Numerals:
     units: pd.Series | None
 
     @classmethod
-    def of(cls, name: Any, text: pd.Series) -> "Numerals":
+    def of(cls, name: Any, text: pd.Series) -> Numerals:
         bare, units = text.str.replace("−", "-", regex=False), None
         if bare.str.contains(f"{UNITS}|[(]").any():
             units = bare.str.replace(f"[^{UNITS[1:]}", "", regex=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from viv.stats.linear import LinearModel
 from viv.stats.sampling import Sampling
 from viv.tables.encoding import Encoders
 from viv.tables.redundancy import redundant_columns, require_noise, require_treatment_variation
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +35,7 @@ class Problem:
     row_numbers: Array
     _memory: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
-    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def remember[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Costly work on this problem that several estimators need, done once."""
         if key not in self._memory:
             self._memory[key] = compute()

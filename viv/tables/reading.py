@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import pandas as pd
 from pydantic import BeforeValidator
@@ -20,7 +20,7 @@ from viv.tables.roles import Roles
 from viv.tables.summary_rows import refuse_summary_rows
 from viv.tables.values import interpret, refuse_lookalikes
 
-Source: TypeAlias = pd.DataFrame | PathLike
+type Source = pd.DataFrame | PathLike
 
 
 def _as_text(codes: Any) -> Any:

@@ -59,13 +59,13 @@ class Pilot:
         """The part of T that the instruments move, if the rows had this index."""
         return self.strength * index + self.response(index)
 
-    def expected(self, basis: "Basis") -> Array:
+    def expected(self, basis: Basis) -> Array:
         """E[basis(T) | Z, X] less E[basis(T) | X] under (1), which is the best instrument for
         that basis. A wrong (1) only makes it weaker."""
         noise = np.quantile(self.t_left - self.moved(self.index), SHARES)
         return self._moved_part(self.level, lambda t: np.mean([basis(t + v) for v in noise], 0))
 
-    def given_control(self, basis: "Basis") -> Array:
+    def given_control(self, basis: Basis) -> Array:
         """basis(T) less E[basis(T) | V, X]. Even a binary instrument makes this a strong one, but
         it is valid only if (1) holds with a V that is independent of Z."""
         return self._moved_part(self.sample.t - self.moved(self.index), basis)
@@ -91,7 +91,7 @@ class Pilot:
         used = [0, *(1 + each for each in chosen)]
         slopes[used] = _fit(np.hstack([index, candidates])[:, used], t, self.net)
         own, by_x = np.split(slopes[1:], [len(shapes.terms)])
-        self.response = Curve(shapes, own, shapes(index).mean(axis=0) @ own)
+        self.response = Curve(shapes, own, float(shapes(index).mean(axis=0) @ own))
         self.strength = slopes[0] + modifiers @ by_x
 
     def _spread(self, modifiers: Array) -> Array:

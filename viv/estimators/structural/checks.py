@@ -62,7 +62,7 @@ def plain_sample(sampling: Sampling) -> list[Check]:
 
 
 def continuity(t: Array) -> Check:
-    share = np.unique(t, return_counts=True)[1].max() / len(t)
+    share = int(np.unique(t, return_counts=True)[1].max()) / len(t)
     passed = share <= MAX_SHARE_OF_ONE_VALUE
     found = (
         "continuous enough"
