@@ -219,6 +219,18 @@ def test_a_report_needs_no_torch(cli):
     subprocess.run([sys.executable, "-c", script, "task=report"], check=True)
 
 
+def test_a_commands_last_words_are_its_own():
+    script = (
+        "import os, viv.pipeline.cli\n"
+        "class Noisy:\n"
+        "    def __del__(self, write=os.write): write(2, b'leaked')\n"
+        "kept = Noisy()\n"
+        "raise SystemExit('the cause')"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (1, "the cause\n")
+
+
 def test_equal_instruments_share_one_fit(cli, runs, monkeypatch):
     """With two covariates, ModeIV is UAS."""
     fitted, fits = execute._fitted, []

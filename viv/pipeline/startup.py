@@ -1,6 +1,8 @@
 """The slow imports, made only when a command has work to do."""
 
+import atexit
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +20,13 @@ def importing() -> Iterator[None]:
             gc.freeze()
     finally:
         gc.enable()
+
+
+@atexit.register
+def _end_quietly() -> None:
+    """Frozen objects are never freed, and torch's compiler lists its own as leaks at the very end.
+    Freeing them would take seconds. The command's messages and tracebacks are out by now."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def import_libraries() -> None:
