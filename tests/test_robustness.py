@@ -1,5 +1,7 @@
 """Cinelli and Hazlett's figures, against their published ones and against real regressions."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,8 @@ from pyfixest import feols
 
 import viv
 from viv.backbones import Poly2SLS
+from viv.results import plots
+from viv.stats.robustness import Robustness
 
 QUICK = {"backbone": Poly2SLS(degrees=[1]), "progress": False}
 ROLES = {"outcome": "y", "treatment": "t", "covariates": ["a", "b"]}
@@ -84,3 +88,16 @@ def test_without_covariates_there_is_a_value_and_no_bounds(tmp_path):
     result = viv.estimate(survey(), outcome="y", treatment="t", **QUICK)
     assert 0 < result.robustness_value < 1 and result.bounds.empty
     result.report(tmp_path / "page.html")
+
+
+@pytest.mark.parametrize(
+    ("effect", "scale", "strength"), [(0.074, 0.194, (0.4, 0.1)), (-1.26, 1.38, (0.0003, 0.45))]
+)
+def test_no_two_labels_of_the_contour_plot_overlap(monkeypatch, effect, scale, strength):
+    monkeypatch.setattr(plots, "png", lambda figure, dpi: figure)
+    figure = plots.contour_plot(Robustness(effect, 0.01, 1000, scale, False, {"a": strength}))
+    figure.draw_without_rendering()
+    labels = figure.axes[0].texts
+    assert {"nothing left", "1×"} < {label.get_text() for label in labels}
+    for one, other in combinations(labels, 2):
+        assert not one.get_window_extent().overlaps(other.get_window_extent())

@@ -4,9 +4,12 @@ name and has fonts for every script."""
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from scipy.spatial.distance import cdist
 
+from viv.data.sample import Array
 from viv.reporting.figures import COLOURS, NARROW, SHARP, png, tidy
 from viv.reporting.numbers import number
 from viv.stats.robustness import MULTIPLES, Robustness, times_as_strong
@@ -50,18 +53,36 @@ def contour_plot(robustness: Robustness) -> bytes:
 
     figure, axes = _figure()
     levels = np.unique(np.quantile(adjusted, [0.1, 0.3, 0.5, 0.7, 0.9]))
+    levels = np.delete(levels, np.abs(levels).argmin())  # it would crowd the line at zero
     lines = axes.contour(
         of_t, of_y, adjusted, levels, colors="#6b6b6b", linestyles="-", linewidths=0.7
     )
-    axes.clabel(lines, fmt=lambda level: number(level, 2), fontsize=10)
     zero = axes.contour(of_t, of_y, adjusted, [0], colors=COLOURS["viv"], linestyles="--")
-    axes.clabel(zero, fmt={0: "nothing left"}, fontsize=10)
+    corner = np.array([of_t.max(), of_y.max()])
+    taken = [np.zeros(2), *map(np.array, marks.values())]
+    zero_spots = _free_spots(zero, corner, taken)
+    spots = _free_spots(lines, corner, taken + zero_spots)
+    axes.clabel(zero, manual=zero_spots, fmt={0: "nothing left"}, fontsize=10)
+    axes.clabel(lines, manual=spots, fmt=lambda level: number(level, 2), fontsize=10)
     for multiple, shares in marks.items():
         axes.plot(*shares, "D", color=COLOURS["structural"], ms=5, clip_on=False)
         axes.annotate(f"{multiple}×", shares, (5, 3), textcoords="offset points")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     return png(figure, SHARP)
+
+
+def _free_spots(lines: ContourSet, corner: Array, taken: list[Array]) -> list[Array]:
+    """For each line, the point with most room for a label: far from the points that are `taken`,
+    from the labels before it, and from the edges of a plot that reaches from 0 to `corner`."""
+    spots: list[Array] = []
+    for path in lines.get_paths():
+        points = np.asarray(path.vertices) / corner
+        if len(points):
+            to_others = cdist(points, np.array(taken + spots) / corner).min(axis=1)
+            to_edge = np.minimum(points, 1 - points).min(axis=1)
+            spots.append(points[np.minimum(to_others / 2, to_edge).argmax()] * corner)
+    return spots
 
 
 def _figure() -> tuple[Figure, Axes]:
