@@ -247,7 +247,6 @@ def table1(scratch: Path) -> Rows:
     yield (
         {"what": "720 cells", "met": speedup >= 150, "speedup": speedup, "slowdown": slowdown()}
         | cost
-        | _overhead(cost, scratch)
     )
     yield {"what": "report"} | command(RUN, "task=report", f"output_dir={scratch}")
 
