@@ -3,7 +3,6 @@ import os
 # The tests run two at a time, so more threads would only compete.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-import gc
 import shutil
 import signal
 import sys
@@ -15,14 +14,17 @@ import pytest
 from hypothesis import settings
 
 from viv.data.designs import Design
+from viv.pipeline.startup import importing
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
 
-def pytest_collection_finish():
-    """The collector would otherwise scan the libraries' millions of objects again and again."""
-    gc.freeze()
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting the tests imports the libraries, which gains as much as in the command."""
+    with importing():
+        return (yield)
 
 
 @pytest.fixture
