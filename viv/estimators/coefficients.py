@@ -1,7 +1,5 @@
 """Every coefficient of a linear equation, under the user's names and in the user's units."""
 
-import math
-
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
@@ -9,9 +7,6 @@ from scipy.special import stdtr
 from viv.stats.linear import Equation
 from viv.tables.encoding import Encoder
 from viv.tables.problem import Problem
-
-# Influences are formed so many numbers at a time, which bounds the memory.
-CELLS = 1_000_000
 
 
 def coefficient_table(
@@ -31,17 +26,10 @@ def coefficient_table(
     if model.intercepts:
         slopes[count] += target.mean_[0] / target.scale_[0] - slopes @ (means / scales)
         mix[:, count] -= mix @ (means / scales)
-    blocks = np.array_split(mix, math.ceil(len(slopes) / max(1, CELLS // model.sampling.rows)), 1)
-    influences = (  # `dot` is several times faster than `@` on a single column
-        equation.influence.dot(each[:count]) + model.control_basis.dot(each[count:])
-        for each in blocks
-    )
-    errors = np.concatenate(
-        [
-            model.sampling.covariance.errors(each, equation.residual, len(slopes))
-            for each in influences
-        ]
-    )
+    covariance = model.sampling.covariance
+    mixture = (equation.influence, mix[:count]), (model.control_basis, mix[count:])
+    variances = covariance.mixed_variances(mixture, equation.residual)
+    errors = np.sqrt(covariance.correction(len(slopes)) * variances)
     units = target.scale_[0] / scales
     with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
         p_values = 2 * stdtr(equation.freedom, -np.abs(slopes / errors))

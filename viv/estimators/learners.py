@@ -1,7 +1,9 @@
 """The models that predict the outcome and the instruments from the covariates."""
 
+from functools import cache
+
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from viv.data.sample import Array
 from viv.estimators.adjustment import MAX_ROWS
@@ -95,10 +97,16 @@ class Learners:
         weights = self.weights[train] if np.ptp(self.weights) else None
         if weights is not None:
             features, new = binned(features, by=features), binned(new, by=features)
-        with threadpool_limits(1, "openmp"):
+        with _thread_pools().limit(limits=1, user_api="openmp"):
             return np.column_stack(
                 [trees.fit(features, each, weights).predict(new) for each in self.targets[train].T]
             )
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Looking for them takes as long as a small fit. The trees' library is loaded by now."""
+    return ThreadpoolController()
 
 
 def binned(values: Array, by: Array) -> Array:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from viv.data.sample import Array, Sample
@@ -130,6 +131,7 @@ class CrossFit(Learner):
     """One stacked copy for each fold. Its rows are indices, with a column for each copy."""
 
     settings: Summarizing
+    table: Tensor
 
     def __init__(
         self, settings: Summarizing, covariates: int, curve_terms: int, clusters: tuple[Array, ...]
@@ -152,7 +154,8 @@ class CrossFit(Learner):
 
     def misfit(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Residuals of T and Y, and the log of their predicted mean size: (folds, n, 2) each."""
-        t, y, curve, x = self.get_buffer("table")[rows.T].split(self.sizes, -1)
+        picked = F.embedding(rows, self.table)  # table[rows], in a fraction of the time
+        t, y, curve, x = picked.transpose(0, 1).split(self.sizes, -1)
         t_bend, y_bend, slope, log_spread = self.network(x).split([1, 1, 1, 2], -1)
         t = t - t_bend
         y = y - y_bend.addcmul(slope, t.detach()) - curve @ self.curve[:, None]

@@ -80,9 +80,16 @@ def _home(top_level: str) -> Path | str:
 @cache
 def _imports(module: str, file: Path) -> list[str]:
     package = module if file.name == "__init__.py" else module.rpartition(".")[0]
-    return [
-        name for node in ast.walk(ast.parse(file.read_bytes())) for name in _named(node, package)
-    ]
+    statements = _statements(ast.parse(file.read_bytes()))
+    return [name for node in statements for name in _named(node, package)]
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """At any depth. Most of a syntax tree is expressions, which cannot hold an import."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)
 
 
 def _named(node: ast.AST, package: str) -> Iterator[str]:

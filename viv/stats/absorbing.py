@@ -40,11 +40,15 @@ class Absorber:
 
     def within(self, columns: Array) -> Array:
         """What the regression leaves of the columns."""
-        left = np.array(columns, float, order="F")
-        for grouping, effects in zip([self.finest, *self.others], self._solve(left), strict=True):
-            for column, effect in zip(left.T, effects.T, strict=True):
-                column -= effect.take(grouping)
+        self.remove_from(left := np.array(columns, float, order="F"))
         return left
+
+    def remove_from(self, columns: Array) -> None:
+        """`within`, in place."""
+        groupings = [self.finest, *self.others]
+        for grouping, effects in zip(groupings, self._solve(columns), strict=True):
+            for column, effect in zip(columns.T, effects.T, strict=True):
+                column -= effect.take(grouping)
 
     def effects(self, values: Array) -> list[Array]:
         """For each grouping, the effect of each level. With several, only their sums are unique."""

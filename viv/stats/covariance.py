@@ -4,15 +4,22 @@ An estimate's error is A'e, for an influence matrix A and a residual e with one 
 observation. `parameters` counts the coefficients of the equation, without absorbed effects.
 """
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from viv.data.sample import Array
 from viv.stats.absorbing import indicators, levels
 from viv.stats.rank import BLOCK
+
+# Pairs of columns C and a matrix M. They stand for the influence A = C1 M1 + C2 M2 + ...
+Mixture = Sequence[tuple[Array, Array]]
+# A mixed influence is formed so many numbers at a time, which bounds the memory.
+CELLS = 1_000_000
 
 
 class Covariance(ABC):
@@ -39,6 +46,16 @@ class Covariance(ABC):
 
     def errors(self, influence: Array, residual: Array, parameters: int) -> Array:
         return np.sqrt(self.correction(parameters) * self.variances(influence, residual))
+
+    def mixed_variances(self, mixture: Mixture, residual: Array) -> Array:
+        """`variances`, for an influence that is given as a mixture."""
+        count = mixture[0][1].shape[1]
+        blocks = np.array_split(np.arange(count), math.ceil(count / max(1, CELLS // self.rows)))
+        influences = (  # `dot` is several times faster than `@` on a single column
+            np.asarray(sum(columns.dot(mix[:, block]) for columns, mix in mixture))
+            for block in blocks
+        )
+        return np.concatenate([self.variances(each, residual) for each in influences])
 
 
 class Classical(Covariance):
@@ -80,19 +97,24 @@ class Clustered(Covariance):
             self.overlap = indicators(pd.factorize(pairs)[0]).T
 
     def variances(self, influence: Array, residual: Array) -> Array:
-        scores = influence * residual[:, None]
-        total = np.sum([squares(way @ scores) for way in self.ways], axis=0)
-        if self.overlap is None:
-            return total
-        net = total - squares(self.overlap @ scores)
-        return np.where(net > 0, net, total)
+        return self._variances(lambda way: _totals(way, influence, residual))
+
+    def mixed_variances(self, mixture: Mixture, residual: Array) -> Array:
+        """The clusters' totals are mixed, since they are fewer than the rows."""
+        return self._variances(
+            lambda way: np.asarray(
+                sum(_totals(way, columns, residual) @ mix for columns, mix in mixture)
+            )
+        )
 
     def joint(self, influence: Array, residuals: Array) -> Array:
-        scores = _scores(influence, residuals)
-        total = np.sum([_gram(way @ scores) for way in self.ways], axis=0)
+        def gram(way: sparse.csc_array) -> Array:
+            return _gram(np.hstack([_totals(way, influence, each) for each in residuals.T]))
+
+        total = np.sum([gram(way) for way in self.ways], axis=0)
         if self.overlap is None:
             return total
-        net = total - _gram(self.overlap @ scores)
+        net = total - gram(self.overlap)
         return net if np.linalg.eigvalsh(net)[0] > 0 else total
 
     def correction(self, parameters: int) -> float:
@@ -100,6 +122,18 @@ class Clustered(Covariance):
 
     def freedom(self, parameters: int) -> int:
         return self.count - 1
+
+    def _variances(self, totals: Callable[[sparse.csc_array], Array]) -> Array:
+        total = np.sum([squares(totals(way)) for way in self.ways], axis=0)
+        if self.overlap is None:
+            return total
+        net = total - squares(totals(self.overlap))
+        return np.where(net > 0, net, total)
+
+
+def _totals(way: sparse.csc_array, influence: Array, residual: Array) -> Array:
+    """Each cluster's sum of influence times residual. `way` has one entry for each row."""
+    return sparse.csc_array((residual, way.indices, way.indptr), way.shape) @ influence
 
 
 def _scores(influence: Array, residuals: Array) -> Array:

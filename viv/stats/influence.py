@@ -51,7 +51,7 @@ def _measures(model: LinearModel) -> Iterator[tuple[Array, float]]:
         (weights, t),  # the first stage
         (scores := weights * model.two_stage.residual, scores),  # the estimate's variance
     ):
-        sizes = np.abs(first * second)
+        sizes = abs(first * second)
         yield sizes, SUSPECT_SHARE * sizes.sum()
     own = squares(model.control_basis.T)
     yield own, max(SUSPECT_LEVERAGE, 5 * own.mean())

@@ -68,7 +68,9 @@ class LinearModel:
         ones = np.ones((len(sample), self.intercepts))
         columns = _by_column([ones, sample.x, sample.z, sample.t[:, None], sample.y[:, None]])
         self.lengths = np.sqrt(squares(sampling.weighted(columns)))
-        columns = sampling.weighted(sampling.within(columns))
+        if sampling.groups:
+            sampling.absorber.remove_from(columns)
+        columns = sampling.weighted(columns)
         self.factor = triangular(columns)
 
         first_z = self.intercepts + sample.x.shape[1]

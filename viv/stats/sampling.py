@@ -57,7 +57,7 @@ class Sampling:
     @cached_property
     def units(self) -> Array:
         """The grouping into independent units: the fewer clusters, or else single rows."""
-        return min(self.clusters, key=levels, default=np.arange(self.rows))
+        return min(self.clusters, key=levels) if self.clusters else np.arange(self.rows)
 
     @property
     def unit_count(self) -> int:

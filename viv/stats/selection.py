@@ -1,6 +1,7 @@
 """Nonlinear terms of the covariates, and the choice of those that matter."""
 
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
@@ -62,9 +63,11 @@ class Terms(Storable, tag="terms"):
     def _factor(self, x: Array, column: int, order: int) -> Array:
         values = x[:, column]
         if order <= 3:
-            return np.prod([values] * order, axis=0)
+            return reduce(np.multiply, [values] * order)
         low, high = self.bounds[:, column]
-        return np.cos((order - 3) * np.pi * ((values - low) / (high - low or 1)).clip(0, 1))
+        share = (values - low) / (high - low or 1)
+        angle = np.multiply((order - 3) * np.pi, share.clip(0, 1, out=share), out=share)
+        return np.cos(angle, out=angle)
 
 
 class Projection:
@@ -79,7 +82,8 @@ class Projection:
 
     def __call__(self, columns: Array) -> Array:
         net = self._net(columns.reshape(len(columns), -1))
-        return (net - self.basis @ (self.basis.T @ net)).reshape(columns.shape)
+        fitted = self.basis @ (self.basis.T @ net)
+        return np.subtract(net, fitted, out=fitted).reshape(columns.shape)
 
     def unweighted(self, columns: Array) -> Array:
         """What is left, in the columns' own units."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -25,15 +26,21 @@ TELLING = 10
 
 @dataclass(frozen=True)
 class Numerals:
-    """A column's cells as bare signed numbers, and the signs for percent or money that they had."""
+    """A column's cells as bare signed numbers, and the signs for percent or money that they had.
+
+    plain: their values if all are written as a program writes them, which spares the patterns.
+    """
 
     name: Any
     written: pd.Series
     bare: pd.Series
     units: pd.Series | None
+    plain: pd.Series | None = None
 
     @classmethod
     def of(cls, name: Any, text: pd.Series) -> Numerals:
+        if (plain := _plain(text)) is not None:
+            return cls(name, text, text, None, plain)
         bare, units = text.str.replace("−", "-", regex=False), None
         if bare.str.contains(f"{UNITS}|[(]").any():
             units = bare.str.replace(f"[^{UNITS[1:]}", "", regex=True)
@@ -44,6 +51,8 @@ class Numerals:
         return cls(name, text, bare, units)
 
     def are_numbers(self) -> pd.Series:
+        if self.plain is not None:
+            return self.plain.dropna().notna()
         return self.bare.dropna().str.fullmatch("|".join(PATTERNS.values()))
 
     def own_mark(self) -> Decimal | None:
@@ -78,6 +87,8 @@ class Numerals:
 
     def values(self, mark: Decimal) -> tuple[pd.Series, str]:
         """The numbers, and how they were read."""
+        if self.plain is not None and mark == ".":
+            return self.plain, "number"
         self._refuse(
             ~self.bare.str.fullmatch(PATTERNS[mark]), f"numbers with the decimal mark {mark!r}"
         )
@@ -98,6 +109,15 @@ class Numerals:
                 f"{self.written.iloc[row]!r} ({stray.sum()} such in all). Correct it, or list it "
                 "in missing. If the values are only labels, list the column in categorical."
             )
+
+
+def _plain(text: pd.Series) -> pd.Series | None:
+    """Arrow also takes words such as NAN and INF, which are left to the patterns."""
+    try:
+        values = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    return pd.Series(values, text.index) if np.isfinite(values).sum() == text.count() else None
 
 
 def sampled(text: pd.Series) -> pd.Series:

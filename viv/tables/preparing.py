@@ -122,10 +122,10 @@ class _Rows:
 def _to_absorb(rows: pd.DataFrame, roles: Roles) -> list[str]:
     """The columns asked for, and each categorical covariate that has many levels or is nested
     in the clusters, where fixest does not count its effects against the degrees of freedom."""
-    absorb, clusters = list(roles.absorb), [_codes(rows[name]) for name in roles.cluster]
-    for name in roles.covariates:
-        if name in absorb or _is_number(rows[name]):
-            continue
+    absorb = list(roles.absorb)
+    categories = [n for n in roles.covariates if n not in absorb and not _is_number(rows[n])]
+    clusters = [_codes(rows[name]) for name in roles.cluster] if categories else []
+    for name in categories:
         count = levels(codes := _codes(rows[name]))
         many = count > MAX_EXPANDED_LEVELS or too_many_levels(count, len(rows))
         if many and singletons([codes]).mean() > 0.5:
@@ -151,15 +151,15 @@ def _require_room(instruments: pd.DataFrame) -> None:
 
 def _sampling(rows: pd.DataFrame, roles: Roles, absorb: list[str], errors: Errors) -> Sampling:
     weights = _weights(rows[roles.weights]) if roles.weights else None
-    clusters = {name: _codes(rows[name]) for name in roles.cluster}
-    for name, codes in clusters.items():
-        if levels(codes) < 2:
+    codes = {name: _codes(rows[name]) for name in {*roles.cluster, *absorb}}
+    for name in roles.cluster:
+        if levels(codes[name]) < 2:
             raise InputError(f"Column {name!r} has 1 cluster, and at least 2 are needed.")
     return Sampling(
         rows=len(rows),
         weights=None if weights is None else weights / weights.mean(),
-        clusters=tuple(clusters.values()),
-        groups=tuple(_codes(rows[name]) for name in absorb),
+        clusters=tuple(codes[name] for name in roles.cluster),
+        groups=tuple(codes[name] for name in absorb),
         errors=errors,
     )
 

@@ -47,7 +47,7 @@ class Blocks:
 def refuse_summary_rows(numbers: pd.DataFrame, source: pd.DataFrame) -> None:
     """`numbers` has the outcome and the treatment, and `source` every cell of the same rows."""
     rows = np.flatnonzero(np.isfinite(numbers).all(axis=1))
-    values = np.asfortranarray(numbers.to_numpy()[rows])
+    values = numbers.to_numpy().T.take(rows, axis=1).T  # each column together in memory
     if len(values) <= CONVINCING or not values.size:
         return
     blocks, words = Blocks(values), source.select_dtypes(exclude=["number", "bool"])
@@ -83,8 +83,7 @@ def _labelled(blocks: Blocks, words: pd.DataFrame, positions: Array) -> Iterator
     written. `positions` has their places in `words`."""
     for _, column in words.items():
         cells = column.astype("str")
-        labels = pd.Series(cells.unique())
-        for word in labels[labels.str.contains(WORDS)].head(CONVINCING):
+        for word in cells[cells.str.contains(WORDS)].unique()[:CONVINCING]:
             rows = np.flatnonzero((cells == word).to_numpy()[positions])
             count, rows = len(rows), rows[:CONVINCING]
             own = blocks.values[rows]
