@@ -4,6 +4,7 @@ import re
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from rich.cells import cell_len
 
 import viv
 from viv.backbones import Poly2SLS
+from viv.generators import Lewbel
 from viv.reporting.numbers import number, span
 
 ROLES = {"outcome": "sales", "treatment": "price", "covariates": ["income", "age"]}
@@ -76,3 +78,14 @@ def test_numbers_keep_their_value_and_the_ends_of_an_interval_differ(value, shar
     assert float(number(value).replace(",", "")) == pytest.approx(value, rel=6e-4)
     low, high = span(value, value + share * max(abs(value), 1)).split(" to ")
     assert low != high
+
+
+def test_a_rehearsal_that_could_not_be_held_is_no_pass():
+    """The only covariate moves the spread, so nothing is left to hide."""
+    income, own, hidden, noise = np.random.default_rng(100).normal(size=(4, 3000))
+    price = np.exp(income / 2) * own + hidden
+    table = pd.DataFrame({"sales": 2 * hidden - price + noise, "price": price, "income": income})
+    result = analysed(table, covariates=["income"], generator=Lewbel(columns=["income"]))
+    assert result.verdict == "supported" and result.rehearsal.empty
+    assert "n/a lewbel: rehearsal No covariate" in words(result)
+    assert re.search(r"n/a</span>\s*<b>rehearsal", result.summary().html)

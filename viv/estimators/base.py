@@ -45,6 +45,7 @@ STATUSES: dict[Cause, Status] = {
     "rehearsal": "rejected",
 }
 REHEARSAL_COLUMNS = ["covariate", "share_removed", "low", "high", "result"]
+NO_REHEARSAL = "No covariate can stand in for a hidden confounder, so there was no rehearsal."
 
 
 @dataclass(frozen=True)

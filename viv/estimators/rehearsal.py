@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from viv.data.sample import Sample, zscore
-from viv.estimators.base import REHEARSAL_COLUMNS, Check
+from viv.estimators.base import NO_REHEARSAL, REHEARSAL_COLUMNS, Check
 from viv.estimators.generating import GeneratingEstimator
 from viv.stats.least_squares import residualize
 from viv.stats.robustness import strengths
@@ -74,7 +74,7 @@ def _check(table: pd.DataFrame) -> Check:
         for row in telling.itertuples()
     )
     if telling.empty:
-        meaning = "No covariate can stand in for a hidden confounder, so there was no rehearsal."
+        meaning = NO_REHEARSAL
     else:
         meaning = f"The method {'passed' if passed else 'failed'} on known confounding: {tried}."
     needs = (

@@ -7,6 +7,7 @@ import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
+from viv.estimators.base import NO_REHEARSAL
 from viv.reporting.numbers import digits_to_tell, number, p_value, span
 from viv.reporting.pages import render
 from viv.results import conclusion
@@ -138,11 +139,13 @@ def _estimate(row: Any) -> dict[str, str]:
 
 
 def _check(check: dict[str, Any]) -> dict[str, Any]:
-    """With its figures and its threshold as one text."""
+    """With its figures and its threshold as one text. One that could not be made is no pass."""
     found = {"statistic": number(check["statistic"], 3), "p-value": p_value(check["p_value"])}
     figures = ", ".join(f"{name} {text}" for name, text in found.items() if text)
+    if check["meaning"] == NO_REHEARSAL:
+        return check | {"made": False, "figures": ""}
     needs = check["threshold"] and f"needs {check['threshold']}"
-    return check | {"figures": "; ".join(filter(None, [figures, needs]))}
+    return check | {"made": True, "figures": "; ".join(filter(None, [figures, needs]))}
 
 
 def _estimate_lines(estimate: dict[str, str]) -> list[str]:
@@ -152,10 +155,8 @@ def _estimate_lines(estimate: dict[str, str]) -> list[str]:
 
 def _check_lines(check: dict[str, Any]) -> list[str]:
     title = f"{check['method']}: {check['check']} ({check['figures']})".removesuffix(" ()")
-    return [
-        _wrapped(title, f"  {'pass' if check['passed'] else 'FAIL'}  "),
-        _wrapped(check["meaning"], " " * 8),
-    ]
+    mark = ("pass" if check["passed"] else "FAIL") if check["made"] else "n/a "
+    return [_wrapped(title, f"  {mark}  "), _wrapped(check["meaning"], " " * 8)]
 
 
 def _brief_check(check: dict[str, Any]) -> str:
