@@ -6,6 +6,8 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import shutil
 import signal
 import sys
+from functools import cache
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +65,21 @@ def sales():
 def single_fit(monkeypatch):
     """Spares a test that is not about the verdict the five further fits that vet an answer."""
     monkeypatch.setattr("viv.generators.adapter.vetted", lambda model, _: model.estimate_)
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Spares a test that is not about figures their rendering. They are still put together."""
+    monkeypatch.setattr("viv.reporting.figures.png", lambda *_, **__: b"not drawn")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def plugins_listed_once():
+    """For each Trainer, Lightning would read the entry points of every installed package."""
+    with pytest.MonkeyPatch.context() as patch:
+        if registry := sys.modules.get("lightning_fabric.utilities.registry"):
+            patch.setattr(registry, "entry_points", cache(entry_points))
+        yield
 
 
 @pytest.fixture(scope="session")

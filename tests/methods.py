@@ -1,7 +1,9 @@
 """Every method behind one interface, with short training."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from inspect import isabstract
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -47,8 +49,11 @@ def make(cls, **settings):
 
 
 def fit(cls, data, **settings):
+    """Auto's training cannot be shortened, so it goes without the refits that vet an answer."""
     model = make(cls, **settings)
-    return model.fit(data["y"], data["t"], x=data["x"], **_instrument(model, data))
+    unvetted = patch("viv.generators.adapter.vetted", lambda model, _: model.estimate_)
+    with unvetted if cls is generators.Auto else nullcontext():
+        return model.fit(data["y"], data["t"], x=data["x"], **_instrument(model, data))
 
 
 def output(model, data):

@@ -127,6 +127,7 @@ def test_a_setting_applies_to_the_methods_that_have_it(cli, runs):
     assert rows["generator"].iloc[4] == "trueiv"
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_sweep_goes_on_without_the_data_that_it_cannot_have(cli, runs, monkeypatch):
     def offline(self):
         raise Unavailable("Set VIV_DATA_DIR.")

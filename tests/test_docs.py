@@ -47,6 +47,7 @@ def test_examples_run(page, cli, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.usefixtures("undrawn")
 def test_the_guide_for_researchers(cli, runs, monkeypatch):
     pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
     follow(ROOT / "docs" / "research.md", cli, monkeypatch)
@@ -63,6 +64,7 @@ def test_the_guide_for_researchers(cli, runs, monkeypatch):
     )
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_outside_methods_appear_in_the_report(cli, monkeypatch):
     follow(ROOT / "docs" / "architecture.md", cli, monkeypatch)
     del sys.modules["mine"]

@@ -9,11 +9,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from commands import eventually
 from sqlalchemy import Pool, event
-from test_tracking import eventually
 
 from viv.pipeline import cluster, execute, ui
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 GRID = "-m", "dataset.n=200", "generator=giv", "backbone=linear2sls", "seed=0,1,2"
 
 

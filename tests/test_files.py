@@ -5,11 +5,12 @@ import unicodedata
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from viv import InputError
 from viv.tables import files, headers
+from viv.tables.numerals import Numerals
 from viv.tables.reading import Reading
 from viv.tables.roles import Roles
 from viv.tables.values import interpret
@@ -88,6 +89,20 @@ def test_accents_and_spaces_in_names_and_another_encoding(sales, tmp_path):
 def test_numbers_survive_being_spelled(values, mark):
     cells = [repr(value).replace(".", mark) for value in [0.5, *values]]
     assert interpret(pd.DataFrame({"a": cells}))["a"].tolist() == [0.5, *values]
+
+
+@settings(max_examples=300)
+@given(
+    st.from_regex(
+        r"[+-]{0,2}(\d{0,3}[.,]?\d{0,3}([eEdx_][+-]?\d{0,3})?|NAN|INF|inf)",
+        fullmatch=True,
+        alphabet=st.characters(codec="ascii"),
+    )
+)
+def test_plain_numerals_are_read_as_the_patterns_read_them(cell):
+    text = pd.Series(["0.5", cell, None], dtype="str")
+    if (plain := Numerals.of("a", text).plain) is not None:
+        assert plain.equals(Numerals("a", text, text, None).values(".")[0])
 
 
 def test_an_ambiguous_mark_is_not_guessed():

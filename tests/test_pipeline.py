@@ -76,6 +76,7 @@ def test_bad_input_gets_one_message_before_any_work(cli, tmp_path, arguments, me
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_failed_cell_is_recorded_and_the_rest_go_on(cli, runs, tmp_path):
     status, output = cli(
         "-m", SMALL, "generator=naive", "backbone=nn2sls", "backbone.learning_rate=1e12,0.01"
@@ -97,6 +98,7 @@ def test_a_cell_that_cannot_apply_stops_nothing(cli, tmp_path):
     assert "2 already finished" in cli(*grid)[1]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_instruments_and_cells_are_reused_until_something_changes(cli, runs, monkeypatch):
     fits, fit = [], UAS._fit
     monkeypatch.setattr(UAS, "_fit", lambda self, sample: fits.append(fit(self, sample)))
@@ -118,6 +120,7 @@ def test_instruments_and_cells_are_reused_until_something_changes(cli, runs, mon
     planning._part.cache_clear()
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_every_method_runs_under_the_authors_preset(cli, runs):
     preset = yaml.safe_load((CONF / "preset" / "authors.yaml").read_text())
     neural = [name for name, settings in preset["backbone"].items() if "epochs" in settings]
@@ -231,6 +234,7 @@ def test_a_commands_last_words_are_its_own():
     assert (done.returncode, done.stderr) == (1, "the cause\n")
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_equal_instruments_share_one_fit(cli, runs, monkeypatch):
     """With two covariates, ModeIV is UAS."""
     fitted, fits = execute._fitted, []

@@ -2,15 +2,13 @@
 
 import os
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
+from commands import eventually, running
 
 from viv.pipeline.store import Store
 
-RUN = Path(__file__).parents[1] / "run.py"
+pytestmark = pytest.mark.usefixtures("undrawn")
 GRID = (
     "-m",
     "dataset.n=500",
@@ -18,22 +16,6 @@ GRID = (
     "backbone=nn2sls,linear2sls",
     "seed=range(3)",
 )
-
-
-def start(folder, *overrides):
-    environment = {
-        name: value for name, value in os.environ.items() if name != "MLFLOW_TRACKING_URI"
-    }
-    return subprocess.Popen(
-        [sys.executable, RUN, *GRID, *overrides, "workers=2"],
-        cwd=folder,
-        env=environment,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-    )
 
 
 def assert_complete(runs):
@@ -52,12 +34,12 @@ def assert_complete(runs):
 )
 def test_a_killed_sweep_resumes(cli, runs, tmp_path, send, number, status):
     store = Store(tmp_path / "outputs")
-    with start(tmp_path) as sweep:
-        next(line for line in sweep.stdout if line.startswith("[2/12]"))
+    with running(tmp_path, *GRID, "workers=2") as (sweep, output):
+        next(line for line in output if line.startswith("[2/12]"))
         send(sweep.pid, number)
-        # The pipe closes only when the workers have gone too.
-        assert "Traceback" not in sweep.communicate(timeout=60)[0]
-    assert sweep.returncode == status
+        sweep.join(60)
+        assert sweep.exitcode == status
+        assert "Traceback" not in output.read()
     assert number == signal.SIGKILL or not store.runs("status = 'RUNNING'")
     before = [run for run in runs() if run.info.status == "FINISHED"]
     assert 2 <= len(before) < 12
@@ -68,8 +50,20 @@ def test_a_killed_sweep_resumes(cli, runs, tmp_path, send, number, status):
     assert {run.info.run_id for run in before} <= {run.info.run_id for run in runs()}
 
 
-def test_two_sweeps_can_start_at_once_on_a_new_store(runs, tmp_path):
-    for sweep in [start(tmp_path, "backbone=poly2sls,linear2sls") for _ in range(2)]:
-        output = sweep.communicate(timeout=240)[0]
-        assert sweep.returncode == 0, output
+def test_a_run_shows_its_curves_while_it_trains_and_is_closed_after_a_kill(cli, tmp_path):
+    store = Store(tmp_path / "outputs")
+    with running(tmp_path, "generator.steps=200", "trainer.max_epochs=100000") as (command, _):
+        (run,) = eventually(lambda: store.runs("metrics.`viv/val_loss` > -1000"))
+        os.killpg(command.pid, signal.SIGKILL)
+    assert run.info.status == "RUNNING" and run.data.params["generator.latent"] == "2"
+    assert eventually(lambda: store.runs("status = 'KILLED'"))
+
+
+def test_two_sweeps_can_start_at_once_on_a_new_store(runs, tmp_path, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    grid = *GRID, "backbone=poly2sls,linear2sls", "workers=2"
+    with running(tmp_path, *grid) as first, running(tmp_path, *grid) as second:
+        for sweep, output in (first, second):
+            sweep.join(240)
+            assert sweep.exitcode == 0, output.read() if sweep.exitcode else "It did not end."
     assert_complete(runs())

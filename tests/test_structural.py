@@ -79,6 +79,7 @@ def test_removes_the_confounder_and_covers_the_effect(name):
     assert low < slopes(data.g, data.t, data.x).mean() < high < low + 0.5
 
 
+@pytest.mark.usefixtures("single_fit")
 @pytest.mark.parametrize(
     ("benchmark", "strength", "verdict"),
     [

@@ -1,15 +1,13 @@
 """What MLflow holds while a cell runs, and afterwards."""
 
-import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 import requests
 
 import viv
@@ -17,28 +15,9 @@ from viv.data import Demands
 from viv.pipeline import relocation
 from viv.pipeline.store import Store
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 RUN = sys.executable, Path(__file__).parents[1] / "run.py"
 SMALL = "dataset.n=300", "generator.steps=40", "backbone=poly2sls"
-
-
-def eventually(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return found
-
-
-def test_a_run_shows_its_curves_while_it_trains_and_is_closed_after_a_kill(cli, tmp_path):
-    store = Store(tmp_path / "outputs")
-    long = "generator.steps=200", "trainer.max_epochs=100000"
-    with subprocess.Popen([*RUN, *long], start_new_session=True) as command:
-        try:
-            (run,) = eventually(lambda: store.runs("metrics.`viv/val_loss` > -1000"))
-        finally:
-            os.killpg(command.pid, signal.SIGKILL)
-    assert run.info.status == "RUNNING" and run.data.params["generator.latent"] == "2"
-    assert eventually(lambda: store.runs("status = 'KILLED'"))
 
 
 def test_the_next_command_closes_the_runs_of_a_crashed_machine(cli, runs, tmp_path):

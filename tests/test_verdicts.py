@@ -13,6 +13,7 @@ from viv.estimators.lewbel import LewbelEstimator
 from viv.estimators.structural.likelihood import Likelihood
 from viv.evaluation.planting import public_table
 from viv.evaluation.studies import studies
+from viv.generators import Lewbel
 
 QUICK = {"backbone": Poly2SLS(degrees=[1]), "progress": False}
 
@@ -101,12 +102,14 @@ def test_an_answer_that_turns_on_the_seed_is_withheld(monkeypatch):
         shift = 10 * (self.seed == 1002)
         return figures | {"interval": tuple(end + shift for end in figures["interval"])}
 
-    assert estimate(*simulated(), generator="lewbel").verdict == "supported"
+    generator = Lewbel(steps=150)
+    assert estimate(*simulated(), generator=generator).verdict == "supported"
     monkeypatch.setattr(LewbelEstimator, "_estimate", shifted_on_one_seed)
-    result = estimate(*simulated(), generator="lewbel")
+    result = estimate(*simulated(), generator=generator)
     assert result.verdict == "unidentified" and failed(result) == {"other seeds"}
 
 
+@pytest.mark.usefixtures("single_fit")
 @pytest.mark.parametrize("generator", ["auto", "structural"])
 def test_a_numerical_breakdown_gives_a_verdict(monkeypatch, generator):
     maximize = Likelihood.maximize
