@@ -21,7 +21,7 @@ import bench_probes as probe
 import numpy as np
 import pandas as pd
 import yaml
-from bench_peer import other, panel, peer, slowdown
+from bench_peer import REPEATS, other, panel, peer, slowdown
 from bench_probes import RUN, Measured, command, forked
 
 from viv.data import Demands, Spread
@@ -157,7 +157,8 @@ def answers(scratch: Path) -> Rows:
     for name in ANSWER_DESIGNS:
         design = replace(DESIGNS[name], rows=10_000, covariates=10)
         Curved(design.simulate(np.random.default_rng(0))).table()[0].to_csv(path)
-        called, whole = forked(probe.estimate, path, covariates), _processes(path, covariates)
+        calls = [forked(probe.estimate, path, covariates) for _ in range(REPEATS)]
+        called, whole = min(calls, key=lambda call: call["cpu"]), _processes(path, covariates)
         met = called["cpu"] <= (10 if called["verdict"] == "supported" else 3)
         met = met and whole["command"] - whole["script"] <= 4
         yield {"design": name, "met": met} | called | whole
@@ -174,16 +175,21 @@ def instruments(scratch: Path) -> Rows:
 
 def _processes(path: Path, covariates: list[str], **others: list[str]) -> Measured:
     """CPU seconds of `viv.estimate` as a whole script, as one that also writes the command's
-    files, and as the command."""
+    files, and as the command. The first command also builds MLflow's database."""
     roles = {"outcome": "y", "treatment": "t", "covariates": covariates} | others
     call = f"import viv; result = viv.estimate({str(path)!r}, **{roles})"
     files = f"result.report({f'{path}.html'!r}); result.save({f'{path}.viv'!r})"
     settings = [f"dataset.{key}={value}" for key, value in (roles | {"path": path}).items()]
-    return {
-        "script": command("-c", call)["cpu"],
-        "with_files": command("-c", f"{call}; {files}")["cpu"],
-        "command": command(RUN, "dataset=table", *settings, f"output_dir={path.parent}")["cpu"],
-    }
+    output = f"output_dir={tempfile.mkdtemp(dir=path.parent)}"
+    rounds = pd.DataFrame(
+        {
+            "script": command("-c", call)["cpu"],
+            "with_files": command("-c", f"{call}; {files}")["cpu"],
+            "command": command(RUN, "dataset=table", *settings, output)["cpu"],
+        }
+        for _ in range(REPEATS)
+    )
+    return rounds.min().to_dict() | {"first_command": rounds["command"][0]}
 
 
 def linear(scratch: Path) -> Rows:

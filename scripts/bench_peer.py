@@ -18,6 +18,8 @@ SCRIPTS = Path(__file__).parent
 PYTHON = os.environ.get("PEER_PYTHON", str(SCRIPTS.parent / ".peer" / "bin" / "python"))
 LIMIT = 100
 REFERENCE_SECONDS = 64
+# Where a target is within the noise of one timing, the quickest of so many counts.
+REPEATS = 3
 
 
 @cache
@@ -49,9 +51,9 @@ def other(library: str, table: pd.DataFrame, covariates: list[str]) -> dict[str,
 
 
 def panel(library: str, rows: int, units: int, others: int) -> dict[str, Any]:
-    """Of three runs, the quickest."""
+    """The quickest of several runs."""
     command = sys.executable, SCRIPTS / "bench_panel.py", library, rows, units, others
-    return min((_last_line(*command) for _ in range(3)), key=lambda run: run["cpu"])
+    return min((_last_line(*command) for _ in range(REPEATS)), key=lambda run: run["cpu"])
 
 
 def _last_line(*command: Any) -> Any:
