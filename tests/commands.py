@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import select
 import signal
 import time
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ SERVER.set_forkserver_preload(
 
 @contextmanager
 def running(folder, *arguments):
-    """Yields the process and its output, which ends when it and its workers have gone."""
+    """Yields the process and its output."""
     reader, writer = SERVER.Pipe(duplex=False)
     process = SERVER.Process(target=_run, args=(folder, list(arguments), writer))
     process.start()
@@ -28,6 +29,14 @@ def running(folder, *arguments):
     finally:
         process.kill()
         process.join()
+
+
+def rest_of(output, seconds):
+    """The pipe must close in that time, which it does only when the workers have gone too."""
+    closing = select.poll()
+    closing.register(output, select.POLLHUP)
+    assert closing.poll(1000 * seconds), "The command or one of its workers is still running."
+    return output.read()
 
 
 def eventually(condition, seconds=120):

@@ -62,9 +62,12 @@ def sales():
 
 
 @pytest.fixture
-def single_fit(monkeypatch):
+def single_fit():
     """Spares a test that is not about the verdict the five further fits that vet an answer."""
-    monkeypatch.setattr("viv.generators.adapter.vetted", lambda model, _: model.estimate_)
+    from methods import unvetted
+
+    with unvetted():
+        yield
 
 
 @pytest.fixture

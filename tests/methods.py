@@ -48,11 +48,14 @@ def make(cls, **settings):
     return cls(**short | settings)
 
 
+def unvetted():
+    return patch("viv.generators.adapter.vetted", lambda model, _: model.estimate_)
+
+
 def fit(cls, data, **settings):
     """Auto's training cannot be shortened, so it goes without the refits that vet an answer."""
     model = make(cls, **settings)
-    unvetted = patch("viv.generators.adapter.vetted", lambda model, _: model.estimate_)
-    with unvetted if cls is generators.Auto else nullcontext():
+    with unvetted() if cls is generators.Auto else nullcontext():
         return model.fit(data["y"], data["t"], x=data["x"], **_instrument(model, data))
 
 

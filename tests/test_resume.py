@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from commands import eventually, running
+from commands import eventually, rest_of, running
 
 from viv.pipeline.store import Store
 
@@ -37,9 +37,9 @@ def test_a_killed_sweep_resumes(cli, runs, tmp_path, send, number, status):
     with running(tmp_path, *GRID, "workers=2") as (sweep, output):
         next(line for line in output if line.startswith("[2/12]"))
         send(sweep.pid, number)
+        assert "Traceback" not in rest_of(output, seconds=60)
         sweep.join(60)
         assert sweep.exitcode == status
-        assert "Traceback" not in output.read()
     assert number == signal.SIGKILL or not store.runs("status = 'RUNNING'")
     before = [run for run in runs() if run.info.status == "FINISHED"]
     assert 2 <= len(before) < 12
@@ -64,6 +64,7 @@ def test_two_sweeps_can_start_at_once_on_a_new_store(runs, tmp_path, monkeypatch
     grid = *GRID, "backbone=poly2sls,linear2sls", "workers=2"
     with running(tmp_path, *grid) as first, running(tmp_path, *grid) as second:
         for sweep, output in (first, second):
-            sweep.join(240)
-            assert sweep.exitcode == 0, output.read() if sweep.exitcode else "It did not end."
+            said = rest_of(output, seconds=240)
+            sweep.join(60)
+            assert sweep.exitcode == 0, said
     assert_complete(runs())
