@@ -46,7 +46,7 @@ def ours() -> Fit:
 def theirs() -> Fit:
     from pyfixest import feols
 
-    formula = f"y ~ {' + '.join(COVARIATES)} | unit + other | t ~ z"
+    formula = f"y ~ {' + '.join(COVARIATES)} + [t ~ z] | unit + other"
     return lambda table: feols(formula, table, vcov={"CRV1": "unit"}).coef()["t"]
 
 

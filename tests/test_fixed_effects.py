@@ -95,13 +95,14 @@ def compare(table, roles, errors="robust"):
     effects = f" | {' + '.join(roles['absorb'])}" if roles["absorb"] else ""
     formulas = {
         "ols": f"{y} ~ {t} + {x}{effects}",
-        "2sls": f"{y} ~ {x}{effects} | {t} ~ {z}",
+        "2sls": f"{y} ~ {x} + [{t} ~ {z}]{effects}",
         "first stage": f"{t} ~ {z} + {x}{effects}",
         "reduced form": f"{y} ~ {z} + {x}{effects}",
     }
     unclustered = {"robust": "hetero", "classical": "iid"}[errors]
     vcov = {"CRV1": "+".join(roles["cluster"])} if roles["cluster"] else unclustered
     rows = table[result.roles.columns].dropna()
+    rows = rows.astype(dict.fromkeys(rows.select_dtypes(object, exclude="str"), "str"))
     for equation, formula in formulas.items():
         with np.errstate(invalid="ignore"):
             fit = feols(formula, rows, vcov=vcov, weights=roles["weights"], demeaner=EXACT)
@@ -216,7 +217,7 @@ def test_judges_within_courts(role):
     )
     controls = "x" if role == "absorb" else "1"
     fit = feols(
-        f"y ~ {controls} | court | t ~ {' + '.join(dummies)}", table.join(dummies), "hetero"
+        f"y ~ {controls} + [t ~ {' + '.join(dummies)}] | court", table.join(dummies), "hetero"
     )
     assert len(result.dropped_columns) == 2
     assert (result.effect, result.standard_error) == pytest.approx((fit.coef()["t"], fit.se()["t"]))
@@ -245,7 +246,7 @@ def test_rows_without_weight_are_dropped_and_counted():
 def test_predictions_match_the_linear_model_and_are_nan_for_an_unknown_group():
     table = panel(keep=0.7)
     result = estimate(table, absorb=["unit", "period"], weights="w", backbone="linear2sls")
-    fit = feols("y ~ x | unit + period | t ~ z", table, weights="w", demeaner=EXACT)
+    fit = feols("y ~ x + [t ~ z] | unit + period", table, weights="w", demeaner=EXACT)
     residual = table["y"] - result.predict(table)
     assert residual.isna().sum() == result.dropped_rows["singleton groups"]
     np.testing.assert_allclose(residual.dropna(), fit.resid(), atol=1e-6)

@@ -76,7 +76,7 @@ def test_named_columns_give_the_textbook_estimate_with_fixed_effects_and_weights
     table = sales.assign(shop=np.arange(1500) % 60, size=1 + np.arange(1500) % 7)
     r = feols("price ~ income + age | shop", table, weights="size").resid()
     table["product"] = (table["income"] - np.average(table["income"], weights=table["size"])) * r
-    expected = feols("sales ~ income + age | shop | price ~ product", table, weights="size")
+    expected = feols("sales ~ income + age + [price ~ product] | shop", table, weights="size")
     result = viv.estimate(
         table,
         outcome="sales",
