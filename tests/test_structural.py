@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -8,6 +9,7 @@ from scipy.optimize import approx_fprime
 
 from viv.data import Demands, TwinsSynthetic
 from viv.data.designs import DESIGNS
+from viv.estimators import summaries
 from viv.estimators.structural import checks
 from viv.estimators.structural.bases import Regressors
 from viv.estimators.structural.likelihood import Likelihood
@@ -128,3 +130,31 @@ def test_a_trivial_misfit_in_a_large_table_passes():
     u *= np.exp(0.02 * x[:, 0]) / u.std()
     for check in (checks.normal_noise(u), checks.constant_noise(u, x)):
         assert check.p_value < 1e-10 and check.passed
+
+
+@pytest.mark.parametrize("skip", [True, False])
+def test_the_summaries_derivatives_are_those_of_autograd(skip):
+    torch.manual_seed(0)
+    learner = summaries.CrossFit(summaries.Summarizing(skip=skip, sparsity=20), 4, 3, ())
+    with torch.no_grad():
+        for parameter in learner.parameters():
+            parameter.normal_(std=0.6)
+    rows = learner.partition([torch.randn(200, 9)])[0][0]
+    network, parameters = learner.network, list(learner.parameters())
+
+    t, y, curve, x = learner.table[rows.T].split([1, 1, 3, 4], -1)
+    t_bend, y_bend, slope, log_spread = network(x).split([1, 1, 1, 2], -1)
+    e = t - t_bend
+    residual = torch.cat([e, y - y_bend - slope * e.detach() - curve @ learner.curve[:, None]], -1)
+    weight = (-log_spread.detach()).exp().clamp(max=summaries.MAX_PRECISION) ** 2
+    spreads = residual.detach().abs() / log_spread.exp() + log_spread
+    paths = [network.layers[0][0], *([summaries.PATH_WEIGHT * network.linear] if skip else [])]
+    lasso = 20 * 0.4 / 100 * torch.cat(paths, -1).norm(dim=-1).sum(-1).mean()
+    loss = (summaries.LEVEL_WEIGHT * weight * residual**2 + spreads).sum(-1).mean() + lasso
+    expected = torch.autograd.grad(loss, parameters)
+
+    before = [each.detach().clone() for each in parameters]
+    learner.optimizer = torch.optim.SGD(parameters, lr=1)
+    assert learner.step(rows).item() == pytest.approx(loss.item(), rel=1e-4)
+    for old, new, gradient in zip(before, parameters, expected, strict=True):
+        assert (old - new - gradient).abs().max() < 1e-4 * gradient.abs().max()

@@ -7,6 +7,7 @@ identification, so each training row is summarised by a copy of the network that
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from torch import Tensor, nn
 
 from viv.data.sample import Array, Sample
 from viv.learning.networks import MLP
-from viv.learning.training import MAX_HELD_OUT, Learner, Neural
+from viv.learning.training import MAX_HELD_OUT, Learner, Neural, clear_gradients
 from viv.settings import Count, Weight
 from viv.stats.absorbing import levels
 from viv.stats.least_squares import least_squares, orthonormal, residualize, with_intercept
@@ -152,37 +153,66 @@ class CrossFit(Learner):
         trained = torch.cat([held.roll(shift, 1) for shift in range(1, FOLDS)])
         return [trained[torch.randperm(len(trained))]], [held[: MAX_HELD_OUT // 2]]
 
-    def misfit(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Residuals of T and Y, and the log of their predicted mean size: (folds, n, 2) each."""
-        picked = F.embedding(rows, self.table)  # table[rows], in a fraction of the time
-        t, y, curve, x = picked.transpose(0, 1).split(self.sizes, -1)
-        t_bend, y_bend, slope, log_spread = self.network(x).split([1, 1, 1, 2], -1)
-        t = t - t_bend
-        y = y - y_bend.addcmul(slope, t.detach()) - curve @ self.curve[:, None]
-        return torch.cat([t, y], -1), log_spread
-
-    def loss(self, *batch: Tensor) -> Tensor:
-        """Weighted least squares for the levels. Spreads follow the absolute residual, which
-        heavy tails disturb less than its square."""
-        residual, log_spread = self.misfit(*batch)
-        precision = (-log_spread).exp()
-        weight = precision.detach().clamp(max=MAX_PRECISION).square()
-        fit = (
-            LEVEL_WEIGHT * weight * residual.square()
-            + residual.detach().abs() * precision
-            + log_spread
-        ).sum() / len(batch[0])
-        paths = [self.network.layers[0][0]] + (
-            [] if self.network.linear is None else [PATH_WEIGHT * self.network.linear]
-        )
-        uses = torch.cat(paths, -1)
-        sparsity = (
-            self.settings.sparsity
-            * min(1, self.sizes[-1] / MANY_COVARIATES)
-            / self.training_rows**0.5
-        )
-        return (fit + sparsity * uses.norm(dim=-1).sum()) / FOLDS
+    def step(self, *batch: Tensor) -> Tensor:
+        """The derivatives of the loss and the lasso are written out, since autograd would take
+        longer over them than over the network."""
+        t, y, curve, x = self._columns(*batch)
+        outputs = self.network(x)
+        with torch.no_grad():
+            residual, log_spread = self._misfit(t, y, curve, outputs)
+            loss, d_level, d_log_spread = _loss(residual, log_spread)
+            d_y_level, t_residual = d_level[..., 1:], residual[..., :1]
+            d_outputs = torch.cat([d_level, d_y_level * t_residual, d_log_spread], -1)
+            self.curve.grad = (d_y_level * curve).mean((0, 1)).to(self.curve)
+        outputs.backward(d_outputs / t.numel())
+        loss += self._add_lasso()
+        self.optimizer.step()
+        clear_gradients(self.optimizer)
+        return loss
 
     def score(self, *held_out: Tensor) -> dict[str, Tensor]:
-        residual, log_spread = self.misfit(*held_out)
+        t, y, curve, x = self._columns(*held_out)
+        residual, log_spread = self._misfit(t, y, curve, self.network(x))
         return {"loss": 2 * (residual.abs() * (-log_spread).exp() + log_spread).mean()}
+
+    def _columns(self, rows: Tensor) -> tuple[Tensor, ...]:
+        """T, Y, the curve's terms and X, each of shape (folds, n, its size)."""
+        picked = F.embedding(rows.T, self.table)  # table[rows.T], in a fraction of the time
+        return picked.split(self.sizes, -1)
+
+    def _misfit(
+        self, t: Tensor, y: Tensor, curve: Tensor, outputs: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Residuals of T and Y, and the log of their predicted mean size: (folds, n, 2) each.
+        Y's level takes T's residual as given."""
+        t_bend, y_bend, slope, log_spread = outputs.split([1, 1, 1, 2], -1)
+        t = t - t_bend
+        y = y - y_bend.addcmul(slope, t) - curve @ self.curve[:, None]
+        return torch.cat([t, y], -1), log_spread
+
+    @torch.no_grad()
+    def _add_lasso(self) -> Tensor:
+        """Add the group lasso's gradient, and return its value. A group is all that leads out of
+        one covariate in one copy, and its norm has the derivative weight / norm."""
+        share = min(1, self.sizes[-1] / MANY_COVARIATES)
+        strength = self.settings.sparsity * share / self.training_rows**0.5 / FOLDS
+        first, linear = self.network.layers[0][0], self.network.linear
+        paths: list[tuple[Any, float]] = [(first, 1)]
+        paths += [] if linear is None else [(linear, PATH_WEIGHT)]
+        norms = torch.cat([weight * path for path, weight in paths], -1).norm(dim=-1, keepdim=True)
+        for path, weight in paths:
+            path.grad.addcdiv_(path, norms + 1e-30, value=strength * weight**2)
+        return strength * norms.sum()
+
+
+def _loss(residual: Tensor, log_spread: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean loss of a row, and each row's derivatives in its levels and its log spreads.
+
+    A level's loss is weight * residual^2, with the weight held fixed. A spread's is
+    |residual| / spread + log spread, with the residual held fixed: heavy tails disturb the
+    absolute residual less than its square.
+    """
+    precision = (-log_spread).exp()
+    weighted = LEVEL_WEIGHT * precision.clamp(max=MAX_PRECISION).square() * residual
+    size = residual.abs() * precision
+    return 2 * (size + log_spread).addcmul(weighted, residual).mean(), -2 * weighted, 1 - size
