@@ -85,3 +85,11 @@ def test_deepiv_beats_the_papers_figure_on_demands():
 def test_the_sources_forms_are_biased_even_with_a_valid_instrument(model):
     data = draw(curved)
     assert abs(relative_effect(model, data, data.z) - 1) > 0.1
+
+
+def test_deepiv_with_the_treatment_as_its_instrument_is_one_regression():
+    data = draw(prices)
+    model = DeepIV(steps=200)
+    least_squares = relative_effect(Linear2SLS(), data, data.t)
+    assert relative_effect(model, data, 3 * data.t + 1) == pytest.approx(least_squares, abs=0.05)
+    assert set(model.curves_) == {"stage2/train_loss", "stage2/val_loss"}

@@ -16,13 +16,13 @@ from torch import Tensor, nn
 
 from viv.backbones.base import Backbone
 from viv.backbones.network import NetworkBackbone
+from viv.backbones.screening import Bends, chosen, relevance
 from viv.data.sample import Array, Sample, zscore
 from viv.learning.networks import MLP
 from viv.learning.training import Learner, Regression
 from viv.settings import Count, Positive
 from viv.stats.least_squares import least_squares, residualize, with_intercept
-from viv.stats.sampling import Sampling
-from viv.stats.selection import Projection, Terms, choose
+from viv.stats.selection import Terms
 from viv.storage import Storable
 
 MAX_ROWS = 50_000
@@ -38,7 +38,7 @@ class Selected(Storable, tag="selected regression"):
     @classmethod
     def fit(cls, x: Array, target: Array, candidates: Terms, given: Array) -> Self:
         """The terms are those that help to predict the target beyond `given`."""
-        terms = candidates.only(_chosen(candidates(x), target, given))
+        terms = candidates.only(chosen(candidates(x), target, given))
         return cls(terms, least_squares(with_intercept(np.hstack([x, terms(x)])), target))
 
     def __call__(self, x: Array) -> Array:
@@ -58,10 +58,10 @@ class SparseControl(Backbone, tag="backbone/sparse control"):
 
     def _fit(self, sample: Sample) -> None:
         sample = sample[sample.subset(MAX_ROWS, self.seed)]
-        t, y, relevance = sample.t[:, None], sample.y[:, None], _relevance(sample)
-        self.mean_ = Selected.fit(sample.x, t, Terms.of(sample.x, relevance), sample.zx)
+        t, y, ranks = sample.t[:, None], sample.y[:, None], relevance(sample)
+        self.mean_ = Selected.fit(sample.x, t, Terms.of(sample.x, ranks), sample.zx)
         x = self._with_mean(sample.x)
-        terms = Terms.of(x, np.r_[relevance, np.inf])
+        terms = Terms.of(x, np.r_[ranks, np.inf])
         v = zscore(_control(t, x, sample.z, terms.with_lines(x.shape[1])(x)))
         self.usual_ = Selected.fit(x, y, terms, np.hstack([x, t, v]))
         self._fit_effect(y, t, x, v, terms)
@@ -74,14 +74,14 @@ class SparseControl(Backbone, tag="backbone/sparse control"):
         level = np.hstack([x, self.usual_.terms(x)])
         modifiers, noise = terms.with_lines(x.shape[1] + 1), residualize(y, np.hstack([level, t]))
         slopes = (t - x[:, -1:]) * modifiers(self._with_usual(x))
-        chosen = _chosen(slopes, y, np.hstack([level, v, t]), noise.var())
-        self.slope_terms_ = modifiers.only(chosen)
+        kept = chosen(slopes, y, np.hstack([level, v, t]), noise.var())
+        self.slope_terms_ = modifiers.only(kept)
 
         bends, controls = Terms.of(t), Terms.of(v)(v)
-        given, count = np.hstack([level, v, t, slopes[:, chosen]]), len(bends.terms)
-        chosen = _chosen(np.hstack([bends(t), controls]), y, given)
-        self.bends_ = bends.only([each for each in chosen if each < count])
-        h = np.hstack([v, controls[:, [each - count for each in chosen if each >= count]]])
+        given, count = np.hstack([level, v, t, slopes[:, kept]]), len(bends.terms)
+        kept = chosen(np.hstack([bends(t), controls]), y, given)
+        self.bends_ = bends.only([each for each in kept if each < count])
+        h = np.hstack([v, controls[:, [each - count for each in kept if each >= count]]])
         effect = self._effect_terms(t, x)
         fitted = least_squares(np.hstack([effect, with_intercept(level), h]), y)
         self.effect_ = fitted[: effect.shape[1]]
@@ -109,8 +109,8 @@ class SparseControl(Backbone, tag="backbone/sparse control"):
 def expected_treatment(sample: Sample, rows: slice) -> tuple[Array, float]:
     """E[T | Z, X] at some of the first rows, and the sd of T around it."""
     sample = sample[:MAX_ROWS]
-    t, terms = sample.t[:, None], Terms.of(sample.x, _relevance(sample))(sample.x)
-    x = np.hstack([sample.x, terms[:, _chosen(terms, t, sample.zx)]])
+    t, terms = sample.t[:, None], Terms.of(sample.x, relevance(sample))(sample.x)
+    x = np.hstack([sample.x, terms[:, chosen(terms, t, sample.zx)]])
     v = _control(t, x, sample.z, x)[:, 0]
     return (sample.t - v)[rows], float(v.std())
 
@@ -120,16 +120,7 @@ def _control(t: Array, x: Array, z: Array, modifiers: Array) -> Array:
     z = residualize(z, x)
     index = zscore(z @ least_squares(z, t))
     moves, always = np.hstack([Terms.of(index)(index), index * modifiers]), np.hstack([x, z])
-    return residualize(t, np.hstack([always, moves[:, _chosen(moves, t, always)]]))
-
-
-def _chosen(candidates: Array, targets: Array, given: Array, noise: float = 0) -> list[int]:
-    return choose(candidates, targets, Projection(given, Sampling(len(given))), noise)
-
-
-def _relevance(sample: Sample) -> Array:
-    slopes = least_squares(with_intercept(sample.x), np.column_stack([sample.t, sample.y]))
-    return np.abs(slopes[1:]).max(axis=1)
+    return residualize(t, np.hstack([always, moves[:, chosen(moves, t, always)]]))
 
 
 @dataclass(kw_only=True, eq=False)
@@ -140,10 +131,11 @@ class NetworkControl(NetworkBackbone, tag="backbone/network control"):
     first_stage: Positive = 0.6
 
     def _fit(self, sample: Sample) -> None:
-        first, t = self._exogenous(sample), sample.t[:, None]
+        bends = Bends.of(sample, self)
+        first, t = self._exogenous(sample, bends), sample.t[:, None]
         Regression(self, first).fit(sample.zx, t, name="stage1", length=self.first_stage)
         v = t - first.predict(sample.zx)
-        learner = Additive(self, self._new_response(sample))
+        learner = Additive(self, self._new_response(sample, bends))
         learner.fit(sample.tx, (v - v.mean()) / (v.std() + 1e-9), sample.y[:, None], name="stage2")
 
 

@@ -9,13 +9,17 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from viv.backbones.network import NetworkBackbone
+from viv.backbones.screening import Bends
 from viv.data.sample import Array, Sample
 from viv.learning.networks import tensor
 from viv.learning.training import Regression
 from viv.settings import Count, Positive
+from viv.stats.least_squares import residualize
 
 MAX_LEVELS = 10
 MIN_SD = 0.01
+# Numerical: the share of T's variance that is left if it is its own instrument.
+EXACT = 1e-12
 
 
 @dataclass(kw_only=True, eq=False)
@@ -23,7 +27,8 @@ class DeepIV(NetworkBackbone, tag="backbone/deepiv"):
     """Hartford et al. (2017): minimise the mean of (Y - E[g(T, X) | Z, X])^2.
 
     The first stage is a Gaussian mixture network, or a classifier for a treatment with at
-    most ten values.
+    most ten values. If Z is T itself, there is nothing to integrate over, and the second stage
+    is a plain regression.
 
     loss: `unbiased` multiplies the residuals at two independent draws of T. `upper_bound`
         averages their squares, as the VIV authors do, which flattens the effect.
@@ -37,21 +42,26 @@ class DeepIV(NetworkBackbone, tag="backbone/deepiv"):
     first_stage: Positive = 0.25
 
     def _fit(self, sample: Sample) -> None:
-        mixture = self._treatment_mixture(sample)
-        learner = Response(self, self._new_response(sample))
+        bends = Bends.of(sample, self)
+        if residualize(sample.t, sample.z).var() <= EXACT * sample.t.var():
+            regression = Regression(self, self._new_response(sample, bends))
+            regression.fit(sample.tx, sample.y[:, None], name="stage2")
+            return
+        mixture = self._treatment_mixture(sample, bends)
+        learner = Response(self, self._new_response(sample, bends))
         learner.fit(mixture, sample.x, sample.y, name="stage2")
 
-    def _treatment_mixture(self, sample: Sample) -> Array:
+    def _treatment_mixture(self, sample: Sample, bends: Bends) -> Array:
         """Cumulative weight, mean and sd of each component at each row: (n, 3, components)."""
         zx = sample.zx
         levels, codes = np.unique(sample.t, return_inverse=True)
         if len(levels) <= MAX_LEVELS:
-            network = self._exogenous(sample, len(levels))
+            network = self._exogenous(sample, bends, len(levels))
             Classifier(self, network).fit(zx, codes, name="stage1", length=self.first_stage)
             logits = tensor(network.predict(zx))
             mean, sd = tensor(levels).expand_as(logits), torch.zeros_like(logits)
         else:
-            network = self._exogenous(sample, 3 * self.components + 1)
+            network = self._exogenous(sample, bends, 3 * self.components + 1)
             Mixture(self, network).fit(
                 zx, sample.t[:, None], name="stage1", length=self.first_stage
             )

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from viv.backbones.base import Backbone
+from viv.backbones.screening import Bends
 from viv.data.sample import Array, Sample
 from viv.learning.networks import CHUNK, MLP, tensor
 from viv.learning.training import Learner, Neural
@@ -42,16 +43,18 @@ class DFIV(Neural, Backbone, tag="backbone/dfiv"):
     batch_norm: bool = False
 
     def _fit(self, sample: Sample) -> None:
-        def features(inputs: int, widths: tuple[int, ...], *from_end: int) -> MLP:
+        def features(
+            inputs: int, widths: tuple[int, ...], *from_end: int, bent: list[int] | None = None
+        ) -> MLP:
             normalized = [
                 len(widths) - back for back in from_end if self.batch_norm and back <= len(widths)
             ]
-            return self._network(inputs, widths[-1], widths[:-1], batch_norm=normalized)
+            return self._network(inputs, widths[-1], widths[:-1], batch_norm=normalized, bent=bent)
 
-        zx = sample.zx
-        phi = features(zx.shape[1], self.widths, 1)
+        zx, bends = sample.zx, Bends.of(sample, self)
+        phi = features(zx.shape[1], self.widths, 1, bent=bends.zx)
         self.psi_ = features(1, self.treatment_widths)
-        self.xi_ = features(sample.x.shape[1], self.covariate_widths, 2)
+        self.xi_ = features(sample.x.shape[1], self.covariate_widths, 2, bent=bends.x)
         learner = Features(self, phi, self.psi_, self.xi_)
         t, y = sample.t[:, None], sample.y[:, None]
         learner.fit(zx, t, sample.x, y, name="features")

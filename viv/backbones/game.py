@@ -10,12 +10,16 @@ from pydantic import NonNegativeInt
 from torch import Tensor
 
 from viv.backbones.network import NetworkBackbone
+from viv.backbones.screening import Bends
 from viv.data.sample import Sample
 from viv.learning.networks import MLP, Activation
 from viv.learning.training import Learner
 from viv.settings import Count, Positive, Share, Weight, Widths
 
 TEST_FUNCTIONS = 64
+# On few rows a game chases noise far more than a regression does, so its weight decay goes on
+# growing as 1 / rows. Chosen on simulated designs of 150 to 1,000 rows.
+FEW_ROWS, MAX_EXTRA_DECAY = 1_000, 10
 
 
 @dataclass(kw_only=True, eq=False)
@@ -51,11 +55,13 @@ class GameBackbone(NetworkBackbone):
         """w in the critic's penalty E[w f^2]."""
 
     def _fit(self, sample: Sample) -> None:
+        bends = Bends.of(sample, self)
         response = self._new_response(
-            sample, input_dropout=self.input_dropout, last_activation=self.last_activation
+            sample, bends, input_dropout=self.input_dropout, last_activation=self.last_activation
         )
         critic = self._exogenous(
             sample,
+            bends,
             self.critic_features,
             widths=self.critic_widths,
             input_dropout=self.input_dropout,
@@ -90,9 +96,10 @@ class Game(Learner):
         )
 
     def penalty(self, module: torch.nn.Module) -> float:
-        return super().penalty(module) * (
-            self.settings.critic_penalty if module is self.critic else 1
-        )
+        penalty = super().penalty(module)
+        if not self.settings.l2:
+            penalty *= min(max(1, FEW_ROWS / self.training_rows), MAX_EXTRA_DECAY)
+        return penalty * (self.settings.critic_penalty if module is self.critic else 1)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint["last_move"] = self.last_move

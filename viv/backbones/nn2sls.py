@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import NonNegativeInt
 
 from viv.backbones.network import NetworkBackbone
+from viv.backbones.screening import Bends
 from viv.data.sample import Sample
 from viv.errors import InputError
 from viv.learning.training import Regression
@@ -35,9 +36,9 @@ class NN2SLS(NetworkBackbone, tag="backbone/nn2sls"):
             )
 
     def _fit(self, sample: Sample) -> None:
-        zx = sample.zx
-        first = self._exogenous(sample, batch_norm=self.batch_norm)
+        zx, bends = sample.zx, Bends.of(sample, self)
+        first = self._exogenous(sample, bends, batch_norm=self.batch_norm)
         Regression(self, first).fit(zx, sample.t[:, None], name="stage1", length=self.first_stage)
         predicted = np.hstack([first.predict(zx), sample.x])
-        second = self._new_response(sample, batch_norm=self.batch_norm)
+        second = self._new_response(sample, bends, batch_norm=self.batch_norm)
         Regression(self, second).fit(predicted, sample.y[:, None], name="stage2")

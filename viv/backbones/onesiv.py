@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from viv.backbones.network import NetworkBackbone
+from viv.backbones.screening import Bends
 from viv.data.sample import Sample
 from viv.learning.networks import MLP
 from viv.learning.training import Learner
@@ -26,8 +27,9 @@ class OneSIV(NetworkBackbone, tag="backbone/onesiv"):
     outcome_weight: Positive = 0.002
 
     def _fit(self, sample: Sample) -> None:
-        first = self._exogenous(sample)
-        learner = Joint(self, first, self._new_response(sample), self.outcome_weight)
+        bends = Bends.of(sample, self)
+        first = self._exogenous(sample, bends)
+        learner = Joint(self, first, self._new_response(sample, bends), self.outcome_weight)
         learner.fit(sample.zx, sample.x, sample.t[:, None], sample.y[:, None], name="joint")
 
 

@@ -22,7 +22,8 @@ class MLP(nn.Module, Storable, tag="network"):
 
     Copies share one batched product a layer, so several small networks cost little more
     than one. `batch_norm` lists the layers, from 0, whose output is normalised. `skip` adds
-    a linear map from input to output.
+    a linear map from input to output. `bent` lists the inputs that the layers see, if some are
+    to take only that map.
     """
 
     stored = "options weights"
@@ -39,6 +40,7 @@ class MLP(nn.Module, Storable, tag="network"):
         input_dropout: float = 0.0,
         batch_norm: Sequence[int] = (),
         skip: bool = False,
+        bent: Sequence[int] | None = None,
     ) -> None:
         super().__init__()
         self.options: dict[str, Any] = {
@@ -50,11 +52,13 @@ class MLP(nn.Module, Storable, tag="network"):
             "input_dropout": input_dropout,
             "batch_norm": list(batch_norm),
             "skip": skip,
+            "bent": None if bent is None else list(bent),
         }
+        seen = sizes[0] if bent is None else len(bent)
         stack = () if copies is None else (copies,)
         # Plain lists: looking parameters up in a ParameterList costs as much as using them.
         self.layers: list[tuple[Tensor, Tensor]] = []
-        for index, shape in enumerate(pairwise(sizes)):
+        for index, shape in enumerate(pairwise([seen, *sizes[1:]])):
             weight_sd, bias_sd = _initial_sd(init, index, len(sizes) - 2, *shape)
             weight = nn.Parameter(weight_sd * torch.randn(*stack, *shape))
             bias = nn.Parameter(bias_sd * torch.randn(*stack, 1, shape[1]))
@@ -73,7 +77,7 @@ class MLP(nn.Module, Storable, tag="network"):
         affine = torch.addmm if options["copies"] is None else torch.baddbmm
         if options["copies"] and inputs.ndim == 2:
             inputs = inputs.expand(options["copies"], -1, -1)
-        hidden = inputs
+        hidden = inputs if options["bent"] is None else inputs[..., options["bent"]]
         for index, (weight, bias) in enumerate(self.layers):
             if index:
                 hidden = self.activations[index - 1](hidden)
