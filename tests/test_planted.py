@@ -41,7 +41,8 @@ def test_a_users_own_file_is_a_benchmark(cli, runs, sales):
     sales.to_csv("sales.csv", index=False)
     own = "dataset.path=sales.csv", "dataset.treatment=price", "dataset.hidden=age"
     columns = "dataset.covariates=[income,segment]", "dataset.varying=false"
-    assert cli(*GRID, *own, *columns, "generator=naive,structural")[0] == 0
+    grid = *GRID[:-1], "seed=range(100,104)", "generator=naive,structural"
+    assert cli(*grid, *own, *columns)[0] == 0
     removed = pd.DataFrame([run.data.params | run.data.metrics for run in runs()])
     removed = removed.groupby("generator")["bias_removed"].mean()
     assert abs(removed["naive"]) < 0.3 and removed["structural"] > 0.4

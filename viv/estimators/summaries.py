@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from viv.data.sample import Array, Sample
 from viv.learning.networks import MLP
 from viv.learning.training import MAX_HELD_OUT, Learner, Neural, clear_gradients
-from viv.settings import Count, Weight
+from viv.settings import Count, Positive, Weight
 from viv.stats.absorbing import levels
 from viv.stats.least_squares import least_squares, orthonormal, residualize, with_intercept
 from viv.stats.splines import quantile_knots, spline_basis
@@ -56,8 +56,8 @@ class Summarizing(Neural):
     max_rows: fit on a random subset of at most this many rows. Past it, the interval would
         be narrower than the model is exact."""
 
-    steps: Count = 800
     batch_size: Count = 192
+    learning_rate: Positive = 0.027
     weight_decay: Weight = 0.005
     sparsity: Weight = 0.5
     max_rows: Count | None = 200_000

@@ -44,7 +44,7 @@ class Auto(Training, IdentifiedGenerator, tag="generator/auto"):
     def _solve(self, problem: Problem) -> list[Estimate]:
         structural = Structural(**self.settings())
         # With the same settings, the two share their networks.
-        lewbel = Lewbel(**self.settings(), steps=structural.steps)
+        lewbel = Lewbel(**self.settings())
         generators: list[Adapter] = [structural, lewbel] if problem.sample.x.any() else [structural]
         self.chosen_: Adapter | None = None
         estimates: list[Estimate] = []

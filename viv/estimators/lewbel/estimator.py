@@ -15,7 +15,6 @@ from viv.estimators.instrument_checks import MIN_CLUSTERS, enough_clusters
 from viv.estimators.lewbel import checks
 from viv.estimators.summaries import TAIL, Summaries, Summarizer, Summarizing
 from viv.estimators.trace import margins_moved, trace
-from viv.settings import Count
 from viv.stats.instruments import InstrumentTests
 from viv.stats.least_squares import least_squares, residualize, with_intercept
 from viv.stats.linear import LinearModel, hull
@@ -30,7 +29,6 @@ SPREAD_EVIDENCE = 5
 
 @dataclass(kw_only=True, eq=False)
 class LewbelSettings(Summarizing):
-    steps: Count = 600
     columns: tuple[int | str, ...] | None = None
     products: bool = False
 
