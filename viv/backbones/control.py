@@ -132,10 +132,10 @@ class NetworkControl(NetworkBackbone, tag="backbone/network control"):
 
     def _fit(self, sample: Sample) -> None:
         bends = Bends.of(sample, self)
-        first, t = self._exogenous(sample, bends), sample.t[:, None]
+        first, t = self._exogenous(sample, bent=bends.zx), sample.t[:, None]
         Regression(self, first).fit(sample.zx, t, name="stage1", length=self.first_stage)
         v = t - first.predict(sample.zx)
-        learner = Additive(self, self._new_response(sample, bends))
+        learner = Additive(self, self._new_response(sample, bent=bends.tx))
         learner.fit(sample.tx, (v - v.mean()) / (v.std() + 1e-9), sample.y[:, None], name="stage2")
 
 

@@ -44,11 +44,11 @@ class DeepIV(NetworkBackbone, tag="backbone/deepiv"):
     def _fit(self, sample: Sample) -> None:
         bends = Bends.of(sample, self)
         if residualize(sample.t, sample.z).var() <= EXACT * sample.t.var():
-            regression = Regression(self, self._new_response(sample, bends))
+            regression = Regression(self, self._new_response(sample, bent=bends.tx))
             regression.fit(sample.tx, sample.y[:, None], name="stage2")
             return
         mixture = self._treatment_mixture(sample, bends)
-        learner = Response(self, self._new_response(sample, bends))
+        learner = Response(self, self._new_response(sample, bent=bends.tx))
         learner.fit(mixture, sample.x, sample.y, name="stage2")
 
     def _treatment_mixture(self, sample: Sample, bends: Bends) -> Array:
@@ -56,12 +56,12 @@ class DeepIV(NetworkBackbone, tag="backbone/deepiv"):
         zx = sample.zx
         levels, codes = np.unique(sample.t, return_inverse=True)
         if len(levels) <= MAX_LEVELS:
-            network = self._exogenous(sample, bends, len(levels))
+            network = self._exogenous(sample, len(levels), bent=bends.zx)
             Classifier(self, network).fit(zx, codes, name="stage1", length=self.first_stage)
             logits = tensor(network.predict(zx))
             mean, sd = tensor(levels).expand_as(logits), torch.zeros_like(logits)
         else:
-            network = self._exogenous(sample, bends, 3 * self.components + 1)
+            network = self._exogenous(sample, 3 * self.components + 1, bent=bends.zx)
             Mixture(self, network).fit(
                 zx, sample.t[:, None], name="stage1", length=self.first_stage
             )

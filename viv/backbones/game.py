@@ -57,12 +57,15 @@ class GameBackbone(NetworkBackbone):
     def _fit(self, sample: Sample) -> None:
         bends = Bends.of(sample, self)
         response = self._new_response(
-            sample, bends, input_dropout=self.input_dropout, last_activation=self.last_activation
+            sample,
+            bent=bends.tx,
+            input_dropout=self.input_dropout,
+            last_activation=self.last_activation,
         )
         critic = self._exogenous(
             sample,
-            bends,
             self.critic_features,
+            bent=bends.zx,
             widths=self.critic_widths,
             input_dropout=self.input_dropout,
         )

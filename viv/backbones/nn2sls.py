@@ -37,8 +37,8 @@ class NN2SLS(NetworkBackbone, tag="backbone/nn2sls"):
 
     def _fit(self, sample: Sample) -> None:
         zx, bends = sample.zx, Bends.of(sample, self)
-        first = self._exogenous(sample, bends, batch_norm=self.batch_norm)
+        first = self._exogenous(sample, bent=bends.zx, batch_norm=self.batch_norm)
         Regression(self, first).fit(zx, sample.t[:, None], name="stage1", length=self.first_stage)
         predicted = np.hstack([first.predict(zx), sample.x])
-        second = self._new_response(sample, bends, batch_norm=self.batch_norm)
+        second = self._new_response(sample, bent=bends.tx, batch_norm=self.batch_norm)
         Regression(self, second).fit(predicted, sample.y[:, None], name="stage2")

@@ -28,8 +28,8 @@ class OneSIV(NetworkBackbone, tag="backbone/onesiv"):
 
     def _fit(self, sample: Sample) -> None:
         bends = Bends.of(sample, self)
-        first = self._exogenous(sample, bends)
-        learner = Joint(self, first, self._new_response(sample, bends), self.outcome_weight)
+        first = self._exogenous(sample, bent=bends.zx)
+        learner = Joint(self, first, self._new_response(sample, bent=bends.tx), self.outcome_weight)
         learner.fit(sample.zx, sample.x, sample.t[:, None], sample.y[:, None], name="joint")
 
 
