@@ -3,6 +3,7 @@ import os
 # The tests run two at a time, so more threads would only compete.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import gc
 import shutil
 import signal
 import sys
@@ -18,6 +19,8 @@ from hypothesis import settings
 from viv.data.designs import Design
 from viv.pipeline.startup import importing
 
+# By default the collector runs so often that it takes 2% of the time.
+gc.set_threshold(50_000)
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

@@ -39,7 +39,8 @@ def test_a_server_that_is_down_or_dies(cli, tmp_path, monkeypatch, empty_databas
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     database = f"sqlite:///{shutil.copy(empty_database, tmp_path / 'server.db')}"
-    for name, value in (ui.LEAN | {"no_proxy": "127.0.0.1"}).items():
+    no_pauses = {f"MLFLOW_HTTP_REQUEST_BACKOFF_{each}": "0" for each in ("FACTOR", "JITTER")}
+    for name, value in (ui.LEAN | no_pauses | {"no_proxy": "127.0.0.1"}).items():
         monkeypatch.setenv(name, value)
     command = [sys.executable, "-m", "mlflow", "server", "--workers", "1", "--port", str(port)]
     with monkeypatch.context() as patch:

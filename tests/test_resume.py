@@ -33,8 +33,8 @@ def assert_complete(runs):
     ids=["Ctrl-C", "SIGTERM", "kill -9"],
 )
 def test_a_killed_sweep_resumes(cli, runs, tmp_path, send, number, status):
-    store = Store(tmp_path / "outputs")
-    with running(tmp_path, *GRID, "workers=2") as (sweep, output):
+    store, grid = Store(tmp_path / "outputs"), (*GRID, "backbone.steps=200")
+    with running(tmp_path, *grid, "workers=2") as (sweep, output):
         next(line for line in output if line.startswith("[2/12]"))
         send(sweep.pid, number)
         assert "Traceback" not in rest_of(output, seconds=60)
@@ -45,7 +45,7 @@ def test_a_killed_sweep_resumes(cli, runs, tmp_path, send, number, status):
     assert 2 <= len(before) < 12
     # A crash, and then a deleted cache, leave a run like this one.
     store.client.create_run(store.experiment, tags=before[0].data.tags)
-    assert cli(*GRID)[0] == 0
+    assert cli(*grid)[0] == 0
     assert_complete(runs())
     assert {run.info.run_id for run in before} <= {run.info.run_id for run in runs()}
 
